@@ -24,5 +24,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/dev.installed: pyproject.toml | $(BIN)/pip
-	$(INSTALL) '.[cuda,demo,dev,postgresql,training]'
+	$(INSTALL) '.[cuda,demo,dev,flower,postgresql,training]'
 	touch $@ .venv/demo.installed
