@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --editable
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test lint lock
 
 demo: .venv/demo.installed
 	$(BIN)/hilum demo $(if $(DATA),"$(DATA)")
@@ -16,13 +16,23 @@ lint: .venv/dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Keeps each pin that still fits. UPGRADE=NAME moves one. UPGRADE=all moves all but torch, which is tied to a GPU driver.
+TORCH = $(shell grep -E '^torch(vision)?==' constraints.txt)
+MOVES = $(if $(filter all,$(UPGRADE)),--upgrade $(TORCH:%=--upgrade-package %),$(UPGRADE:%=--upgrade-package %))
+lock: | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --fork-strategy fewest $(MOVES) \
+		--quiet --no-annotate --custom-compile-command 'make lock' --output-file constraints.txt
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-.venv/demo.installed: pyproject.toml | $(BIN)/pip
-	$(INSTALL) '.[demo]'
+.venv/demo.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing hilum into .venv: about a minute."
+	$(INSTALL) --editable .
 	touch $@
 
-.venv/dev.installed: pyproject.toml | $(BIN)/pip
-	$(INSTALL) '.[cuda,demo,dev,flower,postgresql,training]'
+.venv/dev.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing hilum into .venv with torch and the test tools: some minutes, and 7 GB."
+	$(INSTALL) --editable '.[cuda,dev,flower,postgresql,training]'
 	touch $@ .venv/demo.installed

@@ -1,9 +1,6 @@
 """`hilum demo`: start hilum and a test PACS, send studies over DICOM, wait for the results and show them."""
 
-import os
-import shlex
 import shutil
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,7 +14,7 @@ from hilum.rig.server import serving
 from hilum.route import count_left_out
 from hilum.studies import studies
 from hilum.tables import show
-from hilum.terminal import note, progress
+from hilum.terminal import command_line, note, progress
 from hilum.tree import Tree, read_tree
 
 _MARK = ".made-by-hilum-demo"
@@ -46,7 +43,7 @@ def run(data: Path | None, out: Path) -> None:
             show(studies(server.config))
     _save(received, out)
     _show_message(messages)
-    command = shlex.join([_hilum(), "serve", "--config", str(site / "hilum.toml"), "--role", "console"])
+    command = command_line("serve", "--config", site / "hilum.toml", "--role", "console")
     print(f"\nTo see these results in the console, run this and open the link that it prints:\n  {command}")
 
 
@@ -65,10 +62,6 @@ def _show_message(messages: list[str]) -> None:
     print(f"\nThe test worklist received {len(messages)} by HL7. The most urgent:")
     for segment in max(messages, key=lambda message: "\rTQ1|" in message).split("\r")[:-1]:
         print(f"  {segment}")
-
-
-def _hilum() -> str:
-    return "hilum" if shutil.which("hilum") else os.path.relpath(Path(sys.executable).with_name("hilum"))
 
 
 def _paths(tree: Tree) -> list[Path]:
