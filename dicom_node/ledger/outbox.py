@@ -7,10 +7,8 @@ from sqlalchemy import Select, exists, select, update
 from sqlalchemy.orm import Session, aliased
 
 from dicom_node.ledger import states
-from dicom_node.ledger.oversight import Validation
 from dicom_node.ledger.schema import Case, Delivery, DeliveryState, Issued
 from dicom_node.settings import Destination
-from dicom_node.shadow import shortfall
 
 HL7 = ".hl7"
 WITHDRAWN = "a finding in it has gone back into shadow; `hilum reanalyze` reports the others"
@@ -100,18 +98,17 @@ def overtake(session: Session, earlier: Sequence[Issued]) -> None:
             close(session, delivery, DeliveryState.REFUSED, "an alert superseded it")
 
 
-def withdrawn(session: Session, report: Issued) -> bool:
-    """It is for clinical destinations, and a finding in it has since failed a validation."""
-    since = select(Validation).where(Validation.finding.in_(report.findings), Validation.made_at > report.issued_at)
-    latest = {one.finding: one.evidence for one in session.scalars(since.order_by(Validation.id))}
-    return not report.test and any(map(shortfall, latest.values()))
+def withdrawn(report: Issued, live: frozenset[str]) -> bool:
+    """It is for clinical destinations, and a finding in it is no longer live."""
+    return not report.test and not live.issuperset(report.findings)
 
 
-def withhold(session: Session) -> None:
+def withhold(session: Session, live: frozenset[str]) -> int:
     owed = select(Delivery).join(Issued).where(Delivery.state == DeliveryState.OWED, ~Issued.test)
-    for delivery in session.scalars(owed).all():
-        if withdrawn(session, delivery.report):
-            close(session, delivery, DeliveryState.REFUSED, WITHDRAWN)
+    withheld = [delivery for delivery in session.scalars(owed).all() if withdrawn(delivery.report, live)]
+    for delivery in withheld:
+        close(session, delivery, DeliveryState.REFUSED, WITHDRAWN)
+    return len(withheld)
 
 
 def strand(session: Session, destinations: Sequence[Destination]) -> int:
