@@ -21,7 +21,6 @@ from training.evaluation.figures import TaskFigures
 from training.evaluation.unseen import unseen
 from worker.analysers import load_checked
 from worker.bundle import Bundle, check_names
-from worker.standing import live, standings
 
 
 def validate(config: Config, data: Sequence[Path], findings: Collection[str], sensitivity: float, out: Path) -> None:
@@ -72,7 +71,7 @@ def _judge(
         with data_dir.naming_the_ledger(), ledger.write() as session:
             version = {"finding": name, "version": bundle.version}
             session.add(Validation(**version, threshold=task.threshold, evidence=task.evidence, made_at=time.time()))
-            outbox.withhold(session, live(standings(session, config.chosen_bundles(), config.live)))
+            outbox.withhold(session)
             audit.record(session, audit.at_the_shell(), "validated", detail=f"{name} {_verdict(task)}")
         rates = task.overall.rates
         print(f"{name} {_verdict(task)}")
