@@ -5,7 +5,7 @@ import re
 import struct
 import zlib
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, datetime, tzinfo
 from typing import Any, Protocol
 
 from pydicom import Dataset
@@ -50,10 +50,18 @@ def text(dataset: Attributes, keyword: str) -> str:
 
 
 def parse_date(value: str) -> date | None:
+    """ACR-NEMA wrote 2004.08.26, and some gateways write 2004-08-26."""
     try:
         return date.fromisoformat(re.sub(r"[./-]", "", value))
     except ValueError:
         return None
+
+
+def utc_offset(dataset: Attributes) -> tzinfo | None:
+    stated = text(dataset, "TimezoneOffsetFromUTC")
+    return (
+        datetime.strptime(stated, "%z").tzinfo if re.fullmatch(r"[+-](0\d|1[0-4])[0-5]\d", stated, re.ASCII) else None
+    )
 
 
 def numbers(dataset: Attributes, keyword: str) -> list[float]:

@@ -11,7 +11,7 @@ from pydicom import uid
 from pydicom.datadict import keyword_dict
 
 from dicom_node import patients
-from dicom_node.attributes import frame_group, items, number, parse_date, text
+from dicom_node.attributes import frame_group, items, number, parse_date, text, utc_offset
 from dicom_node.errors import BadObject
 from dicom_node.geometry import frame_geometry
 from dicom_node.outline import Excerpt, Outline, read_outline
@@ -208,8 +208,8 @@ def _studied_by(dataset: Outline) -> float | None:
         return None
     clock = re.match(r"([01]\d|2[0-3])([0-5]\d){0,2}", text(dataset, "StudyTime").replace(":", ""))
     digits = clock[0] if clock else ""
-    zone = re.fullmatch(r"[+-](0\d|1[0-4])[0-5]\d", text(dataset, "TimezoneOffsetFromUTC"))
-    return datetime.fromisoformat(f"{day}T{digits}{'235959'[len(digits) :]}{zone[0] if zone else ''}").timestamp()
+    latest = datetime.fromisoformat(f"{day}T{digits}{'235959'[len(digits) :]}")
+    return latest.replace(tzinfo=utc_offset(dataset)).timestamp()
 
 
 def _age(dataset: Outline) -> float | None:

@@ -4,22 +4,17 @@ highdicom's constructors reject, log or drop parts of real headers, and stamp th
 given no patient, and `finished` fills in the rest.
 """
 
-import re
-from datetime import datetime
-
 from highdicom.base import SOPClass
 from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, SecondaryCaptureImageStorage
 
+from dicom_node.attributes import utc_offset
 from dicom_node.identity import IMPLEMENTATION_UID, IMPLEMENTATION_VERSION, NAME, VERSION
-from dicom_node.reports import verbatim
 from dicom_node.reports.patient import under_patient_and_study
 from dicom_node.reports.report import Report
 
 PLACEHOLDER_UID = IMPLEMENTATION_UID
-
-_UTC_OFFSET = re.compile(rb"[+-](0\d|1[0-4])[0-5]\d")
 
 
 def warm_up() -> None:
@@ -45,9 +40,9 @@ def _sign(result: Dataset) -> None:
 def _date(result: Dataset, report: Report, more_times: tuple[tuple[str, str], ...]) -> None:
     issued = report.issued
     # One offset governs every time in an object (PS3.3 C.12.1.1.8), and the study's time is the source's.
-    if _UTC_OFFSET.fullmatch(offset := verbatim.read(report.source, "TimezoneOffsetFromUTC")):
-        result.TimezoneOffsetFromUTC = offset.decode()
-        issued = issued.astimezone(datetime.strptime(offset.decode(), "%z").tzinfo)
+    if offset := utc_offset(report.source):
+        issued = issued.astimezone(offset)
+        result.TimezoneOffsetFromUTC = f"{issued:%z}"
     common = [(f"{event}Date", f"{event}Time") for event in ("InstanceCreation", "Series", "Content")]
     for date_keyword, time_keyword in (*common, *more_times):
         setattr(result, date_keyword, f"{issued:%Y%m%d}")

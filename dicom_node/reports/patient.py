@@ -1,10 +1,10 @@
 """Put a result under the patient and study of its source."""
 
 import re
-from datetime import date
 
 from pydicom import Dataset
 
+from dicom_node.attributes import parse_date
 from dicom_node.reports import verbatim
 from dicom_node.reports.charset import character_set
 
@@ -23,7 +23,6 @@ _OPTIONAL = (
     "IssuerOfAccessionNumberSequence",
     "StudyDescription",
 )
-_DATE = re.compile(rb"([12]\d{3})[-./]?(\d\d)[-./]?(\d\d)")
 _TIME = re.compile(rb"([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?")
 
 
@@ -45,14 +44,8 @@ def under_patient_and_study(source: Dataset, draft: Dataset) -> Dataset:
 
 
 def _date(value: bytes) -> bytes:
-    """ACR-NEMA wrote 2004.08.26, and some gateways write 2004-08-26."""
-    if not (match := _DATE.fullmatch(value)):
-        return b""
-    try:
-        date(*map(int, match.groups()))
-    except ValueError:
-        return b""
-    return b"".join(match.groups())
+    day = parse_date(value.decode("latin-1"))
+    return f"{day:%Y%m%d}".encode() if day and 1000 <= day.year < 3000 else b""
 
 
 def _time(value: bytes) -> bytes:
