@@ -10,6 +10,7 @@ from rich.progress import Progress, TaskID
 from dicom_node.errors import CannotStart, describe
 from dicom_node.findings import Outcome, Pipeline, Status
 from dicom_node.routing.route import Route
+from dicom_node.routing.rules import Rules
 from dicom_node.routing.study import route_study
 from hilum import listing
 from hilum.listing import Entry
@@ -24,7 +25,7 @@ _NONE_LIVE = frozenset[str]()  # only a config can take a finding out of shadow
 
 
 def analyze(
-    tree: Tree, out: Path | None, bundles: Sequence[Bundle], runtime: RuntimeName, *, quiet: bool
+    tree: Tree, rules: Rules, out: Path | None, bundles: Sequence[Bundle], runtime: RuntimeName, *, quiet: bool
 ) -> list[Entry]:
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=quiet or not console.is_terminal) as bar:
@@ -35,7 +36,7 @@ def analyze(
             bar,
             bar.add_task("Analysing", total=images),
         )
-        entries = [entry for study in tree.studies.values() for entry in run.study(list(study.values()))]
+        entries = [entry for study in tree.studies.values() for entry in run.study(list(study.values()), rules)]
     return entries + [listing.concluded(entry, Outcome(Status.NOT_ANALYSED), ()) for entry in unreadable(tree)]
 
 
@@ -44,11 +45,11 @@ class _Run:
         self._out, self._show, self._done = out, partial(bar.update, task), 0
         self._analyser = analyser
 
-    def study(self, groups: list[Group]) -> Iterator[Entry]:
+    def study(self, groups: list[Group], rules: Rules) -> Iterator[Entry]:
         """A series that gives no answer yields to the next best, so the routes are settled last."""
         results: dict[int, tuple[Job, Analysis]] = {}
         while True:
-            routes = route_study([group.candidate() for group in groups])
+            routes = route_study([group.candidate() for group in groups], rules)
             untried = [index for index, route in enumerate(routes) if route.pipeline and index not in results]
             if not untried:
                 break

@@ -6,16 +6,17 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
-from dicom_node import broker, tls
+from dicom_node import broker, spool, tls
 from dicom_node.delivery.receipt import Unreachable
 from dicom_node.delivery.senders import sender_for
 from dicom_node.errors import CannotStart, describe
 from dicom_node.findings import Pipeline
+from dicom_node.headroom import Headroom
 from dicom_node.ledger import leases, remedies
 from dicom_node.node import naming_the_port
 from dicom_node.scp.server import try_port
 from dicom_node.settings import Destination
-from hilum import data_dir, web
+from hilum import data_dir
 from hilum.config import Config, read_config
 from worker.bundle import choose_bundles
 from worker.standing import standings
@@ -73,7 +74,7 @@ def _directory(config: Config) -> str:
 
 
 def _disk(config: Config) -> str:
-    spare = data_dir.spare_bytes(config)
+    spare = Headroom(data_dir.nearest_folder(config), config.storage.reserve_mb).spare()
     if spare <= 0:
         raise CannotStart(f"it is {-spare / 1e6:,.0f} MB into its reserve, so images are refused")
     return f"{spare / 1e9:,.1f} GB left for images"
@@ -91,9 +92,11 @@ def _port(config: Config) -> str:
 
 
 def _console(config: Config) -> str:
+    from hilum.console.process import listen  # slow to import
+
     if data_dir.has_node(config):
         return f"it is set to {config.console.url}"
-    web.listen("the console", config.console, None).stop()
+    listen(config.console, None).stop()
     return f"{config.console.url} is free"
 
 
@@ -106,8 +109,11 @@ def _ledger(config: Config) -> str:
 
 
 def _queue(config: Config) -> str:
-    if count := data_dir.unfiled(config, _STALLED_SECONDS):
-        raise CannotStart(f"{count} acknowledged images are still in spool/inbox; the node files them when it starts")
+    inbox = config.data_dir / data_dir.SPOOL / "inbox"
+    if inbox.exists() and (unfiled := list(spool.older(inbox, time.time() - _STALLED_SECONDS))):
+        raise CannotStart(
+            f"{len(unfiled)} acknowledged images are still in {inbox}; the node files them when it starts"
+        )
     with data_dir.existing_ledger(config) as ledger:
         if not ledger:
             return "empty"
@@ -130,7 +136,7 @@ def _results(config: Config) -> str:
 def _broker(config: Config) -> str:
     if not config.broker_url:
         return "embedded"
-    broker.check(data_dir.open_broker(config))
+    broker.check(broker.connect(config.broker_url, config.data_dir / data_dir.BROKER))
     return "it answers"
 
 

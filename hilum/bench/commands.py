@@ -14,21 +14,22 @@ from hilum.rig.server import HILUM
 
 
 def measure(trial: Trial) -> Iterator[Comparison]:
-    film, ct = [inputs.full_size_film()], list(inputs.phantom(300))
+    films, cts, slices = trial.count(50), trial.count(10), trial.count(300, inputs.FEWEST_SLICES)
+    film, ct = [inputs.full_size_film()], list(inputs.phantom(slices))
     one_film, one_ct = save(film, trial.scratch / "film"), trial.ct or save(ct, trial.scratch / "ct")
     many_films, many_cts = trial.scratch / "films", trial.scratch / "cts"
-    for _ in range(50):
+    for _ in range(films):
         save(inputs.as_new_study(film), many_films)
-    for _ in range(10):
+    for _ in range(cts):
         save(inputs.as_new_study(ct), many_cts)
     turns = {
         "--help": partial(_time, "--help"),
         "route, 1 file": partial(_time, "route", one_film),
-        "route, 3,000 files": partial(_time, "route", many_cts),
+        f"route, {cts * slices:,} files": partial(_time, "route", many_cts),
         "analyze, 1 radiograph": partial(_time, "analyze", one_film),
-        "analyze, 50 radiographs": partial(_time, "analyze", many_films),
+        f"analyze, {films} radiographs": partial(_time, "analyze", many_films),
         "analyze, 1 CTPA": partial(_time, "analyze", one_ct),
-        "analyze, 10 CTPAs of 300 files": partial(_time, "analyze", many_cts),
+        f"analyze, {cts} CTPAs of {slices} files": partial(_time, "analyze", many_cts),
         "serve, until it is ready": partial(_start_up, trial),
     }
     yield Comparison("Commands", "s", trial.interleave("Commands", turns))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 
 from dicom_node.errors import CannotStart
 from hilum.bench import inputs
@@ -29,7 +29,7 @@ def measure(trial: Trial) -> Iterator[Comparison]:
         "Orthanc": partial(_orthanc, _program("Orthanc")),
         "storescp (no sync)": partial(_storescp, _program("storescp")),
     }
-    images = list(inputs.phantom(_SLICES))
+    images = list(inputs.phantom(trial.count(_SLICES)))
     warm_up = save(inputs.as_new_study(images[:_WARM_UP]), trial.scratch / "warm-up")
     series = [save(inputs.as_new_study(images), trial.scratch / f"series-{number}") for number in range(4)]
     for senders, shares in (("1 sender", [series]), ("4 senders", [[one] for one in series])):
@@ -38,14 +38,22 @@ def measure(trial: Trial) -> Iterator[Comparison]:
 
 
 def _rate(trial: Trial, receiver: _Receiver, warm_up: Path, shares: list[list[Path]]) -> float:
-    with TemporaryDirectory(dir=trial.scratch) as folder, receiver(Path(folder)) as (port, caught_up):
+    with _emptied(Path(mkdtemp(dir=trial.scratch))) as folder, receiver(folder) as (port, caught_up):
         _send(port, [[warm_up]])
         caught_up()
         os.sync()  # or this turn would pay for what the last one left unwritten
         started = time.perf_counter()
         _send(port, shares)
         caught_up()
-        return _SLICES * sum(map(len, shares)) / (time.perf_counter() - started)
+        return trial.count(_SLICES) * sum(map(len, shares)) / (time.perf_counter() - started)
+
+
+@contextmanager
+def _emptied(folder: Path) -> Iterator[Path]:
+    """Its files are deleted only after the last turn: ext4 without a journal is slow to make files after deletions."""
+    yield folder
+    for path in filter(Path.is_file, folder.rglob("*")):
+        os.truncate(path, 0)
 
 
 def _send(port: int, shares: Sequence[Sequence[Path]]) -> None:

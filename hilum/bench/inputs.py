@@ -15,6 +15,7 @@ from hilum.rig.samples import chest_film, phantom_series
 from hilum.tree import read_tree
 from worker.phantom import HEIGHTS_MM
 
+FEWEST_SLICES = 61  # of a phantom that can be analysed
 _FILM_PIXELS = 3000  # a 43 cm detector at 143 µm
 
 

@@ -19,7 +19,8 @@ _LONG_AGO = date(2020, 1, 1)
 
 
 def measure(trial: Trial) -> Iterator[Comparison]:
-    ct = inputs.own_ctpa(trial.ct) if trial.ct else list(inputs.phantom(_PHANTOM_SLICES))
+    slices = trial.count(_PHANTOM_SLICES, inputs.FEWEST_SLICES)
+    ct = inputs.own_ctpa(trial.ct) if trial.ct else list(inputs.phantom(slices))
     film = [inputs.full_size_film()]
     with clinic(trial.scratch) as site:
         turns = {

@@ -16,8 +16,8 @@ from hilum.bench.trial import Comparison, Trial, Unavailable
 from hilum.terminal import note
 
 
-def run(measures: Sequence[str], rounds: int, ct: Path | None, work: Path, *, as_json: bool) -> None:
-    comparisons = (found for name in measures for found in _measure(name, rounds, ct, work))
+def run(measures: Sequence[str], rounds: int, ct: Path | None, work: Path, size: float, *, as_json: bool) -> None:
+    comparisons = (found for name in measures for found in _measure(name, rounds, ct, work, size))
     if as_json:
         print(json.dumps([row for comparison in comparisons for row in _rows(comparison)]))
     else:
@@ -25,10 +25,10 @@ def run(measures: Sequence[str], rounds: int, ct: Path | None, work: Path, *, as
             Console().print(_table(comparison), "")
 
 
-def _measure(name: str, rounds: int, ct: Path | None, work: Path) -> Iterator[Comparison]:
+def _measure(name: str, rounds: int, ct: Path | None, work: Path, size: float) -> Iterator[Comparison]:
     with TemporaryDirectory(prefix="hilum-bench-", dir=work) as scratch:
         try:
-            yield from import_module(f"{__package__}.{name}").measure(Trial(rounds, Path(scratch).resolve(), ct))
+            yield from import_module(f"{__package__}.{name}").measure(Trial(rounds, Path(scratch).resolve(), ct, size))
         except Unavailable as lack:
             note(f"{name} is not measured: {lack}")
 

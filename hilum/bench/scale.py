@@ -17,11 +17,13 @@ _SMALL, _LARGE = 300, 3000
 
 
 def measure(trial: Trial) -> Iterator[Comparison]:
-    folders = {f"{size:,} slices": save(inputs.phantom(size), trial.scratch / str(size)) for size in (_SMALL, _LARGE)}
+    small = trial.count(_SMALL, inputs.FEWEST_SLICES)
+    large = trial.count(_LARGE, small + 1)
+    folders = {f"{size:,} slices": save(inputs.phantom(size), trial.scratch / str(size)) for size in (small, large)}
     costs = trial.interleave("Scale", {name: partial(_cost, trial, folder) for name, folder in folders.items()})
     for index, (title, unit) in enumerate([("First image to report", "s"), ("The CT worker's peak memory", "MB")]):
         samples = {name: [cost[index] for cost in turns] for name, turns in costs.items()}
-        yield Comparison(title, unit, samples, f"{_LARGE:,} slices")
+        yield Comparison(title, unit, samples, f"{large:,} slices")
 
 
 def _cost(trial: Trial, folder: Path) -> tuple[float, float]:

@@ -37,6 +37,10 @@ class Trial:
     rounds: int
     scratch: Path
     ct: Path | None  # a CTPA to use in place of the phantom
+    size: float  # a share of the usual number of images
+
+    def count(self, usual: int, least: int = 2) -> int:
+        return max(round(usual * self.size), least)
 
     def interleave(self, label: str, contenders: Mapping[str, Callable[[], Sample]]) -> dict[str, list[Sample]]:
         names = list(contenders)

@@ -27,16 +27,18 @@ def analyze(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the reports and heatmaps here.")] = None,
     bundle: Annotated[list[str] | None, typer.Option(help="A bundle's folder or name; may be repeated.")] = None,
     runtime: Annotated[RuntimeName, typer.Option(help="What runs the models.")] = RuntimeName.AUTO,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="Apply this config's rules.")] = None,
 ) -> None:
     """Run the served pipelines on files, without a server."""
     from hilum.analyze import analyze
-    from hilum.route import count_left_out
+    from hilum.route import count_left_out, rules_in
     from hilum.tree import read_tree
     from worker.bundle import choose_bundles
 
     with command():
+        rules = rules_in(config)
         count_left_out(tree := read_tree(path, quiet=as_json))
-        print_entries(analyze(tree, out, choose_bundles(bundle or ()), runtime, quiet=as_json), as_json)
+        print_entries(analyze(tree, rules, out, choose_bundles(bundle or ()), runtime, quiet=as_json), as_json)
 
 
 @app.command()
@@ -57,10 +59,11 @@ def bench(
     rounds: Annotated[int, typer.Option(min=1, help="How often each contender runs.")] = 5,
     ct: Annotated[Path | None, typer.Option(exists=True, metavar="PATH", help="A CTPA, for the phantom.")] = None,
     work: Annotated[Path, typer.Option(exists=True, metavar="DIR", help="On the disk to measure.")] = Path(),
+    size: Annotated[float, typer.Option(min=0, max=1, help="A share of the usual images, for a quick look.")] = 1,
     as_json: AsJson = False,
 ) -> None:
     """Measure hilum and its peers side by side. Keep the machine quiet meanwhile."""
     from hilum.bench.run import run
 
     with command():
-        run(measures or list(Measure), rounds, ct, work, as_json=as_json)
+        run(measures or list(Measure), rounds, ct, work, size, as_json=as_json)

@@ -34,6 +34,12 @@ def test_the_first_rule_decides_and_outranks_the_words(tmp_path):
     assert routes(tmp_path, films, *rules) == [("cxr", True), (None, True)]
 
 
+def test_analyze_takes_the_same_rules(tmp_path):
+    config = write_config(tmp_path, rules=[{"name": "ours", "when": {"station": "LAB"}, "then": "ignore"}])
+    [entry] = hilum_json("analyze", save([small_film(StationName="LAB")], tmp_path / "images"), "--config", config)
+    assert (entry["status"], 'the rule "ours"' in entry["reason"]) == ("ignored", True)
+
+
 def test_a_rule_chooses_the_series(tmp_path):
     usual = small_ctpa()
     ours = small_ctpa(StudyInstanceUID=usual[0].StudyInstanceUID, SeriesDescription="AORTA", ConvolutionKernel="B70f")
