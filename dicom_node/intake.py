@@ -1,9 +1,11 @@
 """Move acknowledged objects from the inbox into the ledger, in batches, while the senders carry on."""
 
 import logging
-import queue
+import threading
 import time
+from collections import deque
 from collections.abc import Callable
+from pathlib import Path
 
 from sqlalchemy import select
 
@@ -30,38 +32,41 @@ class Intake:
     def __init__(self, ledger: Ledger, spool: Spool, site: Site, on_change: Callable[[], None]) -> None:
         self._ledger, self._spool, self._rules, self._on_change = ledger, spool, site.rules, on_change
         self._arrivals = Arrivals(site.dicom.quiet_seconds, site.dicom.idle_seconds)
-        self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        self._events: deque[Event] = deque()
         self._batch: list[Event] = []  # kept until it is in the ledger
-        self.notify = self._events.put
+        self._urgent = threading.Event()
+
+    def notify(self, event: Event) -> None:
+        """After a slice more are on their way, and a transaction costs far more than a row in it."""
+        self._events.append(event)
+        if not (isinstance(event, Stored) and event.image.planes):
+            self._urgent.set()
 
     def recover(self) -> None:
         with self._ledger.read() as session:
             for case in session.scalars(select(Case.id).where(Case.arrival.in_(set(Arrival) - {Arrival.QUIET}))):
                 self._arrivals.resume(case, time.monotonic())
-        for name in self._spool.recover():
-            if image := self._read(name):
+        for path, name in self._spool.recover():
+            if image := self._read(path, name):
                 self.notify(Stored(image, _LAST_PROCESS))
         self.notify(Closed(_LAST_PROCESS, released=False))
 
     def turn(self) -> None:
         self._fill_batch()
         # With events still waiting, the time is that of the last one seen: no series is quiet for being behind.
-        now = time.monotonic() if self._events.empty() or not self._batch else self._batch[-1].at
+        now = time.monotonic() if not (self._events and self._batch) else self._batch[-1].at
         if self._batch:
             self._file_batch()
         self._record_arrivals(now)
 
     def _fill_batch(self) -> None:
-        try:
-            if not self._batch:
-                self._batch.append(self._events.get(timeout=_TICK_SECONDS))
-            until = time.monotonic() + _GATHERING_SECONDS
-            while len(self._batch) < _LARGEST_BATCH:
-                # More slices are on their way, and a transaction costs far more than a row in it.
-                slice_last = isinstance(last := self._batch[-1], Stored) and last.image.planes
-                self._batch.append(self._events.get(timeout=max(until - time.monotonic(), 0) if slice_last else 0))
-        except queue.Empty:
-            return
+        if not self._urgent.wait(_TICK_SECONDS) and self._events:
+            self._urgent.wait(_GATHERING_SECONDS)
+        self._urgent.clear()
+        while self._events and len(self._batch) < _LARGEST_BATCH:
+            self._batch.append(self._events.popleft())
+        if self._events:
+            self._urgent.set()
 
     def _file_batch(self) -> None:
         filed = self._file([event.image for event in self._batch if isinstance(event, Stored)])
@@ -88,8 +93,7 @@ class Intake:
             log.error("%s cannot be filed, and is left in %s: %s", images[0].file, self._spool.inbox, describe(error))
             return {}
 
-    def _read(self, name: str) -> Received | None:
-        path = self._spool.inbox / name
+    def _read(self, path: Path, name: str) -> Received | None:
         try:
             with path.open("rb") as file:
                 return Received(name, *read_header(file))

@@ -11,12 +11,12 @@ from sqlalchemy.orm import Session
 
 from dicom_node.events import Received
 from dicom_node.findings import Status
+from dicom_node.incoming import checksum
 from dicom_node.ledger import states
 from dicom_node.ledger.schema import Case, Holding, Image, Slice
 from dicom_node.routing.route import Candidate, Extent
 from dicom_node.routing.rules import Rules
 from dicom_node.routing.study import case_key, route_study, speaks_better
-from dicom_node.spool import checksum
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ def _file_under(session: Session, case: Case, group: list[Received]) -> dict[str
     filed = {image.file: _file_image(session, case, image, copies[image.header.sop_uid]) for image in group}
     # In one statement: the session's own bookkeeping for each row costs more than the row.
     if fresh := [row for rows in copies.values() for row in rows if isinstance(row, _NewImage)]:
-        session.execute(insert(Image), list(map(vars, fresh)))
+        session.connection().execute(insert(Image), list(map(vars, fresh)))
     if added := [image for image in group if filed[image.file].added]:
         in_use = {row.file for rows in copies.values() for row in rows if not row.set_aside}
         states.gained_images(case, _add_planes(session, case, [image for image in added if image.file in in_use]))
@@ -109,7 +109,7 @@ def _add_planes(session: Session, case: Case, images: list[Received]) -> Extent:
     rows = [{"case_id": case.id, "file": image.file, **vars(plane)} for image in images for plane in image.planes]
     if rows:
         session.flush()
-        session.execute(insert(Slice), rows)
+        session.connection().execute(insert(Slice), rows)
     if case.header.modality != "CT":
         return Extent()
     length = func.coalesce(func.max(Slice.position) - func.min(Slice.position), 0.0)

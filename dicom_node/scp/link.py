@@ -10,6 +10,7 @@ from dicom_node import sockets
 
 LARGEST_PDU = 1 << 20  # what hilum announces
 _TOLERATED_PDU = 1 << 24  # some senders ignore that
+_FIRST_BUFFER = 1 << 14
 _READ_AHEAD = 1 << 20  # each system call gives up the interpreter lock, so make few
 _PDU_HEAD = struct.Struct(">BxL")
 _VALUE_HEAD = struct.Struct(">LBB")
@@ -32,23 +33,29 @@ class Link:
         """The peer has `patience` seconds for each whole PDU. The server's own thread watches the `deadline`."""
         self.patience, self.deadline, self.hung_up = patience, time.monotonic() + patience, False
         self._connection = connection
-        self._reader = connection.makefile("rb", _READ_AHEAD)
-        self._buffer = memoryview(bytearray(1 << 16))
+        self._buffer, self._start, self._end = memoryview(bytearray(_FIRST_BUFFER)), 0, 0
 
     def read(self, longest: int = _TOLERATED_PDU) -> tuple[int, memoryview]:
         """A PDU's type and body. The body is good until the next read."""
         self.deadline = time.monotonic() + self.patience
-        head = self._reader.read(_PDU_HEAD.size)
-        if len(head) < _PDU_HEAD.size:
-            raise ConnectionResetError("the peer closed the connection")
-        kind, length = _PDU_HEAD.unpack(head)
+        kind, length = _PDU_HEAD.unpack(self._take(_PDU_HEAD.size))
         if length > longest:
             raise ProtocolError(f"a PDU is over the limit of {longest} bytes, or the peer does not speak DICOM")
-        if length > len(self._buffer):
-            self._buffer = memoryview(bytearray(length))
-        if self._reader.readinto(self._buffer[:length]) < length:
-            raise ConnectionResetError("the peer closed the connection within a PDU")
-        return kind, self._buffer[:length]
+        return kind, self._take(length)
+
+    def _take(self, count: int) -> memoryview:
+        """As `makefile` would read, but without its copy of every byte."""
+        if (held := self._end - self._start) < count:
+            rest = self._buffer[self._start : self._end]
+            if count > len(self._buffer):
+                self._buffer = memoryview(bytearray(max(count, _READ_AHEAD)))
+            self._buffer[:held], self._start, self._end = rest, 0, held
+            while self._end < count:
+                if not (received := self._connection.recv_into(self._buffer[self._end :])):
+                    raise ConnectionResetError("the peer closed the connection")
+                self._end += received
+        self._start += count
+        return self._buffer[self._start - count : self._start]
 
     def send(self, pdu: bytes) -> None:
         self._connection.sendall(pdu)
@@ -60,9 +67,6 @@ class Link:
     def hang_up(self) -> None:
         self.hung_up = True
         sockets.hang_up(self._connection)
-
-    def close(self) -> None:
-        self._reader.close()
 
 
 def framed(kind: int, body: bytes | memoryview) -> bytes:

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from enum import Enum
 
+from pydicom.uid import UID
 from pynetdicom import build_context, pdu, pdu_primitives
 from pynetdicom.presentation import negotiate_unrestricted
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from dicom_node import identity
 from dicom_node.scp.link import LARGEST_PDU, ProtocolError
+
+_UNSUPPORTED_CLASS = 3  # PS3.8 9.3.3.2
 
 
 class Rejection(Enum):
@@ -41,6 +44,9 @@ def negotiate(encoded: bytes) -> Agreement:
         request = decoded.to_primitive()
         proposed = request.presentation_context_definition_list
         contexts, _ = negotiate_unrestricted(proposed, [build_context(Verification)])
+        for context in contexts:
+            if not _is_served(UID(context.abstract_syntax or "")):
+                context.result = _UNSUPPORTED_CLASS
         reply = _acceptance(request)
         reply.presentation_context_definition_results_list = contexts
         encoded_reply = pdu.A_ASSOCIATE_AC(reply).encode()
@@ -48,6 +54,12 @@ def negotiate(encoded: bytes) -> Agreement:
         raise ProtocolError(f"the association request is malformed ({type(error).__name__})") from error
     syntaxes = {found.context_id or 0: str(found.transfer_syntax[0]) for found in contexts if found.result == 0}
     return Agreement(request.calling_ae_title.strip(), syntaxes, encoded_reply)
+
+
+def _is_served(sop_class: UID) -> bool:
+    """pynetdicom takes some of the standard's other services for storage. A private class may well be storage."""
+    stores = "Storage" in sop_class.keyword and not sop_class.keyword.startswith("Storage")  # as commitment does
+    return stores or sop_class == Verification or not sop_class.keyword
 
 
 def _acceptance(request: pdu_primitives.A_ASSOCIATE) -> pdu_primitives.A_ASSOCIATE:

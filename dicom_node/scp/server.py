@@ -67,9 +67,7 @@ class Scp(socketserver.ThreadingTCPServer):
             link.hang_up()
 
     def shutdown_request(self, request: Any) -> None:
-        link = self._links.pop(request)
-        self._strangers.pop(link, None)
-        link.close()
+        self._strangers.pop(self._links.pop(request), None)
         super().shutdown_request(request)
 
     def finish_request(self, request: Any, client_address: Any) -> None:
@@ -111,6 +109,7 @@ class Scp(socketserver.ThreadingTCPServer):
             released = True
         finally:
             self._slots.release()
+            self._spool.blanks.clear()
             self._notify(Closed(number, released))
         link.send(pdu.A_RELEASE_RP().encode())
 

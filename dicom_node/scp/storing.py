@@ -3,8 +3,9 @@
 from dicom_node.errors import BadObject
 from dicom_node.events import Received
 from dicom_node.headers import CUT_SHORT, read_header
+from dicom_node.incoming import Incoming
 from dicom_node.scp.messages import Status
-from dicom_node.spool import Incoming, Spool
+from dicom_node.spool import Spool
 
 LARGEST_OBJECT = 4 << 30
 

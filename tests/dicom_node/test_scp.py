@@ -8,11 +8,13 @@ import subprocess
 import pydicom
 import pytest
 from pydicom import uid
+from pydicom._uid_dict import UID_dictionary
 from pynetdicom import AE, _config
 from pynetdicom.sop_class import PatientRootQueryRetrieveInformationModelFind
 
 from dicom_node.events import Closed, Stored
 from dicom_node.scp import storing
+from hilum.bench.inputs import full_size_film
 from tests.peers import program, storescu, wait_for
 from tests.site import association, listening, send
 from tests.studies import ctpa
@@ -68,23 +70,47 @@ def test_every_storage_class_and_syntax_is_accepted_but_no_query(scp):
     opened.release()
 
 
-def test_success_comes_only_after_the_file_and_its_folder_are_synced(scp, image, monkeypatch):
-    synced, fsync = [], os.fsync
-    monkeypatch.setattr(os, "fsync", lambda file: (fsync(file), synced.append(os.fstat(file).st_ino)))
-    with association(scp.port, image) as opened:
-        assert opened.send_c_store(image).Status == 0
-        assert synced == [inbox(scp)[0].stat().st_ino, scp.spool.inbox.stat().st_ino]
-    wait_for(lambda: len(scp.events) == 2)
-    assert [type(event) for event in scp.events] == [Stored, Closed]
+@pytest.mark.parametrize("keyword", ["ModalityWorklistInformationModelFind", "StorageCommitmentPushModel", "Printer"])
+def test_the_standards_other_services_are_refused(scp, keyword):
+    entity = AE()
+    entity.add_requested_context(next(key for key, entry in UID_dictionary.items() if entry[4] == keyword))
+    entity.add_requested_context(uid.CTImageStorage)
+    opened = entity.associate("127.0.0.1", scp.port)
+    assert [context.abstract_syntax for context in opened.accepted_contexts] == [uid.CTImageStorage]
+    opened.release()
 
 
-def test_a_full_disk_is_out_of_resources_and_leaves_nothing(scp, image, monkeypatch):
-    def full(_):
+def test_success_comes_only_after_the_file_and_its_name_are_synced(scp, monkeypatch):
+    names, contents, syncs, fsync = set(), set(), [], os.fsync
+
+    def watched(file):
+        syncs.append(inode := os.fstat(file).st_ino)
+        if inode == scp.spool.inbox.stat().st_ino:
+            names.update(inbox(scp))
+        contents.update(path.read_bytes() for path in inbox(scp) if path.stat().st_ino == inode)
+        fsync(file)
+
+    monkeypatch.setattr(os, "fsync", watched)
+    with association(scp.port, *(images := ctpa()[:20])) as opened:
+        for number, image in enumerate(images):
+            assert opened.send_c_store(image).Status == 0
+            kept = inbox(scp)[number]
+            assert (kept in names, kept.read_bytes() in contents) == (True, True)
+            assert pydicom.dcmread(kept).SOPInstanceUID == image.SOPInstanceUID
+    assert len(syncs) == 20 + 5  # the folder's are shared
+    wait_for(lambda: len(scp.events) == 21)
+    assert [type(event) for event in scp.events] == [Stored] * 20 + [Closed]
+    assert len(inbox(scp)) == 20
+
+
+@pytest.mark.parametrize("call", ["open", "write", "fsync"])
+def test_a_full_disk_is_out_of_resources_and_leaves_nothing(scp, image, monkeypatch, call):
+    def full(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device, " * 4)
 
     with association(scp.port, image) as opened:
         with monkeypatch.context() as disk:
-            disk.setattr(os, "fsync", full)
+            disk.setattr(os, call, full)
             answer = opened.send_c_store(image)
         assert (answer.Status, len(answer.ErrorComment), inbox(scp)) == (0xA700, 64, [])
         assert opened.send_c_store(image).Status == 0
@@ -155,9 +181,22 @@ def test_bytes_that_are_not_dicom_do_no_harm(scp, image):
 
 
 def test_after_a_power_cut_whole_files_are_recovered_and_torn_ones_dropped(scp):
-    send(scp.port, ctpa()[:2])
-    whole, torn = inbox(scp)
+    send(scp.port, [ctpa()[0], full_size_film(), ctpa()[1]])
+    small, large, torn = inbox(scp)
     torn.write_bytes(torn.read_bytes()[:-4096] + bytes(4096))
     scp.spool.receive().write(bytes(2 << 20))
-    assert list(scp.spool.recover()) == [whole.name]
-    assert inbox(scp) == [whole]
+    scp.spool.blanks.take()
+    assert len(scp.spool.unfiled()) == 4
+    assert list(scp.spool.recover()) == [(small, scp.events[0].image.file), (large, scp.events[1].image.file)]
+    assert inbox(scp) == [small, large]
+
+
+@pytest.mark.parametrize("left", [lambda whole: None, lambda whole: b"", lambda whole: whole])
+def test_an_image_linked_back_by_a_restore_is_recovered_once_whatever_the_inbox_held_of_it(scp, image, left):
+    send(scp.port, [image])
+    [path], name = inbox(scp), scp.events[0].image.file
+    whole = path.rename(path.with_name(name)).read_bytes()
+    if left(whole) is not None:
+        path.write_bytes(left(whole))
+    assert list(scp.spool.recover()) == [(path, name)]
+    assert (inbox(scp), path.read_bytes()) == ([path], whole)
