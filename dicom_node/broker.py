@@ -71,7 +71,8 @@ def connect(url: str | None, folder: Path) -> Celery:
         task_ignore_result=True,
         task_publish_retry=False,
         worker_hijack_root_logger=False,
-        worker_enable_remote_control=bool(url),
+        worker_enable_remote_control=bool(url),  # these two are for Flower
+        worker_send_task_events=bool(url),
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
     )

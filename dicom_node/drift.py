@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from scipy import stats
-
 FEWEST = 30  # on each side
 # The tests are repeated all day for every scanner and finding, so each must be strict, and a shift must also be large.
 _ALPHA = 1e-4
@@ -25,6 +23,8 @@ def compare(baseline: Scores, recent: Scores, threshold: float) -> list[Gauge]:
     before, after = ([score for score in side if score is not None] for side in (baseline, recent))
     shifted = False
     if min(len(before), len(after)) >= FEWEST:
+        from scipy import stats  # slow to import, and large
+
         test = stats.ks_2samp(before, after, method="asymp")
         shifted = bool(test.pvalue < _ALPHA and test.statistic >= _SMALLEST_KS)
     return [
@@ -38,7 +38,8 @@ def _rate(name: str, before: list[bool], after: list[bool]) -> Gauge:
     old, new = (sum(side) / len(side) if side else None for side in (before, after))
     if old is None or new is None or min(len(before), len(after)) < FEWEST:
         return Gauge(name, old, new, False)
+    from scipy import stats
+
     table = [[sum(side), len(side) - sum(side)] for side in (before, after)]
-    return Gauge(
-        name, old, new, bool(abs(new - old) >= _SMALLEST_RATE_SHIFT and stats.fisher_exact(table).pvalue < _ALPHA)
-    )
+    large = abs(new - old) >= _SMALLEST_RATE_SHIFT
+    return Gauge(name, old, new, large and bool(stats.fisher_exact(table).pvalue < _ALPHA))

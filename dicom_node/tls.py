@@ -16,9 +16,19 @@ def context(settings: Tls, *, server: bool) -> ssl.SSLContext:
     with _naming("a PEM certificate", settings.ca):
         made.load_verify_locations(settings.ca)
     if settings.certificate:
-        with _naming("a PEM certificate with its unencrypted key", settings.certificate, settings.key):
-            made.load_cert_chain(settings.certificate, settings.key, password=b"")  # or OpenSSL would prompt
+        _identify(made, settings.certificate, settings.key)
     return made
+
+
+def web_context(certificate: Path, key: Path | None) -> ssl.SSLContext:
+    """For HTTPS, where the client signs in and shows no certificate."""
+    _identify(made := ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), certificate, key)
+    return made
+
+
+def _identify(made: ssl.SSLContext, certificate: Path, key: Path | None) -> None:
+    with _naming("a PEM certificate with its unencrypted key", certificate, key):
+        made.load_cert_chain(certificate, key, password=b"")  # or OpenSSL would prompt
 
 
 @contextmanager

@@ -1,18 +1,22 @@
 """The config file."""
 
+import os
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from dicom_node.errors import CannotStart
 from dicom_node.settings import Located, Port, Section, Site, is_loopback
+from hilum.logs import Format
 from worker.bundle import Bundle, check_names, choose_bundles, locate_bundle
 from worker.runtimes.names import RuntimeName
 
+VARIABLES = {"broker_url": "HILUM_BROKER_URL", "database_url": "HILUM_DATABASE_URL"}
 _WORDING = {
     "extra_forbidden": "unknown key",
     "missing": "this key is required",
@@ -26,20 +30,25 @@ _WORDING = {
 
 def _url(*schemes: str) -> AfterValidator:
     def checked(url: str) -> str:
-        parts = urlsplit(url)
-        try:
-            if parts.scheme.partition("+")[0] in schemes and parts.port != 0:
+        """A library that read a password as a host would quote it, in its error and to the resolver."""
+        with suppress(ValueError):  # its message may quote a password too
+            parts = urlsplit(url)
+            whole = url.count("@") == parts.netloc.count("@") <= 1
+            if whole and parts.scheme.partition("+")[0] in schemes and parts.port != 0:
                 return url
-        except ValueError:  # its message may quote a password
-            pass
-        raise ValueError(f"expected a URL such as {schemes[0]}://host:port")
+        raise ValueError(f"expected a URL such as {schemes[0]}://host:port, with any password percent-encoded")
 
     return AfterValidator(checked)
 
 
-class Console(Section):
+class Address(Section):
     host: str = "127.0.0.1"
-    port: Port = 8411
+    port: Port
+
+
+class Web(Address):
+    """Pages behind a sign-in."""
+
     certificate: Located | None = None
     key: Located | None = None  # unless it is in the certificate's file
 
@@ -55,14 +64,24 @@ class Console(Section):
         return f"{'https' if self.certificate else 'http'}://{host}:{self.port}"
 
 
+class Console(Web):
+    port: Port = 8411
+
+
+class Flower(Web):
+    port: Port = 5555
+
+
 class Config(Site):
     data_dir: Located
-    broker_url: Annotated[str, _url("redis", "rediss")] | None = None
-    database_url: Annotated[str, _url("postgresql", "sqlite")] | None = None
+    broker_url: Annotated[str, _url("redis", "rediss")] | None = Field(None, repr=False)
+    database_url: Annotated[str, _url("postgresql", "sqlite")] | None = Field(None, repr=False)
     runtime: RuntimeName = RuntimeName.AUTO
     bundles: tuple[str, ...] = ()
     live: frozenset[str] = frozenset()
+    log_format: Format = "text"
     console: Console = Console()
+    flower: Flower = Flower()
 
     def chosen_bundles(self) -> list[Bundle]:
         bundles = choose_bundles(self.bundles)
@@ -72,18 +91,28 @@ class Config(Site):
 
 
 def read_config(path: Path) -> Config:
-    """A relative path is taken from the file's folder."""
+    """A relative path is taken from the file's folder. The URLs hold passwords, so the environment may give them."""
+    given = {key: os.environ[name] for key, name in VARIABLES.items() if os.environ.get(name)}
     try:
-        config = Config.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")), context=path.parent)
+        config = Config.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")) | given, context=path.parent)
     except OSError as error:
         raise CannotStart(f"cannot read {path}: {error.strerror}") from error
     except ValidationError as error:
-        faults = (": ".join(filter(None, (_place(fault), _plain(fault)))) for fault in error.errors())
+        places = ((_place(fault), _plain(fault)) for fault in error.errors())
+        faults = (": ".join(filter(None, (VARIABLES[at] if at in given else at, why))) for at, why in places)
         raise CannotStart(f"{path}: {'; '.join(faults)}") from error
     except ValueError as error:
         raise CannotStart(f"{path} is not TOML in UTF-8: {error}") from error
     bundles = tuple(str(locate_bundle(name, path.parent)) for name in config.bundles)
     return config.model_copy(update={"bundles": bundles})
+
+
+def read_address(option: str, text: str) -> Address:
+    host, _, port = text.rpartition(":")
+    try:
+        return Address(host=host.strip("[]"), port=int(port)) if host else Address(port=int(port))
+    except ValueError:
+        raise CannotStart(f"{option} {text}: expected a port, or HOST:PORT") from None
 
 
 def _place(fault: ErrorDetails) -> str:

@@ -3,17 +3,23 @@
 import fcntl
 import os
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from dicom_node.errors import CannotStart
+from dicom_node.headroom import Headroom
 from dicom_node.ledger.database import Ledger
-from dicom_node.spool import Spool
+from dicom_node.spool import Spool, older
 from hilum.config import Config
+
+if TYPE_CHECKING:
+    from celery import Celery
 
 LEDGER_FILE, SPOOL, BROKER = "ledger.sqlite", "spool", "broker"
 _NODE_LOCK = "node.lock"
@@ -22,6 +28,23 @@ _OTHERS = 0o077
 
 def open_ledger(config: Config) -> Ledger:
     return Ledger(config.database_url or URL.create("sqlite", database=str(config.data_dir / LEDGER_FILE)))
+
+
+def open_broker(config: Config) -> "Celery":
+    from dicom_node import broker  # slow to import
+
+    return broker.connect(config.broker_url, config.data_dir / BROKER)
+
+
+def spare_bytes(config: Config) -> int:
+    """That images may still take."""
+    return Headroom(nearest_folder(config), config.storage.reserve_mb).spare()
+
+
+def unfiled(config: Config, seconds: float) -> int:
+    """The number of images that were acknowledged that long ago, and are still not in the ledger."""
+    inbox = config.data_dir / SPOOL / "inbox"
+    return sum(1 for _ in older(inbox, time.time() - seconds)) if inbox.exists() else 0
 
 
 @contextmanager

@@ -6,17 +6,16 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
-from dicom_node import broker, spool, tls
+from dicom_node import broker, tls
 from dicom_node.delivery.receipt import Unreachable
 from dicom_node.delivery.senders import sender_for
 from dicom_node.errors import CannotStart, describe
 from dicom_node.findings import Pipeline
-from dicom_node.headroom import Headroom
 from dicom_node.ledger import leases, remedies
 from dicom_node.node import naming_the_port
 from dicom_node.scp.server import try_port
 from dicom_node.settings import Destination
-from hilum import data_dir
+from hilum import data_dir, web
 from hilum.config import Config, read_config
 from worker.bundle import choose_bundles
 from worker.standing import standings
@@ -74,7 +73,7 @@ def _directory(config: Config) -> str:
 
 
 def _disk(config: Config) -> str:
-    spare = Headroom(data_dir.nearest_folder(config), config.storage.reserve_mb).spare()
+    spare = data_dir.spare_bytes(config)
     if spare <= 0:
         raise CannotStart(f"it is {-spare / 1e6:,.0f} MB into its reserve, so images are refused")
     return f"{spare / 1e9:,.1f} GB left for images"
@@ -92,11 +91,9 @@ def _port(config: Config) -> str:
 
 
 def _console(config: Config) -> str:
-    from hilum.console.process import listen  # slow to import
-
     if data_dir.has_node(config):
         return f"it is set to {config.console.url}"
-    listen(config.console, None).stop()
+    web.listen("the console", config.console, None).stop()
     return f"{config.console.url} is free"
 
 
@@ -109,11 +106,8 @@ def _ledger(config: Config) -> str:
 
 
 def _queue(config: Config) -> str:
-    inbox = config.data_dir / data_dir.SPOOL / "inbox"
-    if inbox.exists() and (unfiled := list(spool.older(inbox, time.time() - _STALLED_SECONDS))):
-        raise CannotStart(
-            f"{len(unfiled)} acknowledged images are still in {inbox}; the node files them when it starts"
-        )
+    if count := data_dir.unfiled(config, _STALLED_SECONDS):
+        raise CannotStart(f"{count} acknowledged images are still in spool/inbox; the node files them when it starts")
     with data_dir.existing_ledger(config) as ledger:
         if not ledger:
             return "empty"
@@ -136,7 +130,7 @@ def _results(config: Config) -> str:
 def _broker(config: Config) -> str:
     if not config.broker_url:
         return "embedded"
-    broker.check(broker.connect(config.broker_url, config.data_dir / data_dir.BROKER))
+    broker.check(data_dir.open_broker(config))
     return "it answers"
 
 

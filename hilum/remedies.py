@@ -9,14 +9,19 @@ from dicom_node.errors import CannotStart
 from dicom_node.ledger import audit, remedies
 from hilum import data_dir
 from hilum.config import Config
+from worker.standing import live, standings
 
 
 def resend(config: Config, names: Sequence[str], to: str | None) -> None:
     destinations = [destination for destination in config.destinations if to in (None, destination.name)]
     if not destinations:
         raise CannotStart(f"the config has no destination{f' named {to}' if to else 's'}")
-    results = config.data_dir / data_dir.SPOOL / "results"
-    remedy = partial(remedies.resend, destinations=destinations, results=results, whole=bool(names))
+    results, bundles = config.data_dir / data_dir.SPOOL / "results", config.chosen_bundles()
+
+    def remedy(session: Session, key: int) -> str:
+        shown = live(standings(session, bundles, config.live))
+        return remedies.resend(session, key, destinations, results, shown, whole=bool(names))
+
     _apply(config, audit.RESENT, names, partial(remedies.refused, destinations=destinations), remedy)
 
 

@@ -1,9 +1,12 @@
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from hilum.config import VARIABLES
 from tests.peers import missing, program
+from tests.services import PostgreSQL
 from tests.site import Pacs
 
 
@@ -13,6 +16,19 @@ def shared_data():
     if not folder.is_dir():
         missing("the public data sets in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_site_of_the_developers():
+    """Or the tests would write to the ledger that the shell's environment names."""
+    for name in VARIABLES.values():
+        os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    with PostgreSQL() as running:
+        yield running
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 The seed fixes the studies and the faults, but not the moment at which each fault lands. For a long run:
 
-    python -m tests.faults --studies 1000 --faults 100
+    python -m tests.faults --studies 1000 --faults 100 [--networked]
 """
 
 import json
@@ -17,7 +17,7 @@ import threading
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import typer
@@ -27,6 +27,7 @@ from hilum.config import read_config
 from hilum.rig.programs import listens
 from hilum.studies import studies as ledger
 from tests.peers import missing, wait_for
+from tests.services import PostgreSQL, Redis
 from tests.site import Pacs, Server, association
 from tests.studies import small_ctpa, small_film
 
@@ -37,6 +38,8 @@ SIGNS = {
     "failed writes": "No space left|disk is full",
     "workers replaced": "worker ended",
     "failed deliveries": "will be tried again",
+    "lost the broker": "Connection to broker lost",
+    "lost the database": r"OperationalError \(.*(connection|Connection)",
 }
 OUTAGE_SECONDS = (1, 4)
 REPLY_SECONDS = 2  # shorter than most hangs
@@ -87,6 +90,8 @@ class Hospital:
         "pacs_away", "pacs_refuses", "pacs_hangs", "fill_disk",
     )  # fmt: skip
 
+    WORKERS = ("--role", "worker")
+
     def __init__(self, server, pacs, chance):
         self.server, self.pacs, self.chance = server, pacs, chance
         self.answers = Counter()
@@ -94,8 +99,13 @@ class Hospital:
 
     def start(self):
         """As a service manager would. The roles are apart, so that each can die alone."""
-        self.workers = self.server.launch("--role", "worker")
+        self.workers = self.server.launch(*self.WORKERS)
         self.node = self.server.start("--role", "node")
+
+    def tend(self):
+        """A role that starts while the database is down exits, for its service manager to try again."""
+        if self.workers.poll() == 2:
+            self.workers = self.server.launch(*self.WORKERS)
 
     def send(self, images, abandoned):
         """As a scanner does: the whole study again, until every image has been acknowledged."""
@@ -118,6 +128,7 @@ class Hospital:
         pipeline = self.chance.choice(["cxr", "ctpa"])
 
         def killed():
+            self.tend()
             with suppress(IndexError, ProcessLookupError):  # it is still starting
                 return os.getpgid(pid := self.server.worker_pid(pipeline)) == self.workers.pid and not os.kill(
                     pid, signal.SIGKILL
@@ -165,19 +176,44 @@ class Hospital:
         time.sleep(self.chance.uniform(*OUTAGE_SECONDS))
 
 
-def run(folder, studies, faults, seed):
+class NetworkedHospital(Hospital):
+    """On Redis and PostgreSQL, with two workers for the films."""
+
+    FAULTS = (*Hospital.FAULTS, "redis_restarts", "postgresql_restarts")
+    WORKERS = (*Hospital.WORKERS, "--queue", "cxr", "--queue", "cxr", "--queue", "ctpa")
+
+    def __init__(self, server, pacs, chance, redis, postgresql):
+        self.redis, self.postgresql = redis, postgresql
+        super().__init__(server, pacs, chance)
+
+    def wipe_broker(self):
+        with self.redis.client() as client:
+            client.flushall()
+
+    def redis_restarts(self):
+        with self.redis.crashed():
+            self.outage()
+
+    def postgresql_restarts(self):
+        with self.postgresql.crashed():
+            self.outage()
+
+
+def run(folder, studies, faults, seed, kind=Hospital):
     """Returns the figures, of which `problems` must be empty."""
     chance, started, abandoned = random.Random(seed), time.monotonic(), threading.Event()
     kinds = [small_ctpa if number % round(1 / CT_SHARE) == 0 else lambda: [small_film()] for number in range(studies)]
-    plan = [Hospital.FAULTS[number % len(Hospital.FAULTS)] for number in range(faults)]
+    plan = [kind.FAULTS[number % len(kind.FAULTS)] for number in range(faults)]
     chance.shuffle(kinds), chance.shuffle(plan)
-    with (
-        own_disk(folder / "data"),
-        Archive() as pacs,
-        Server(folder, pacs.settings, storage={"images_days": KEPT_DAYS}) as server,
-        ThreadPoolExecutor(2) as scanners,
-    ):
-        hospital, sending = Hospital(server, pacs, chance), []
+    with ExitStack() as stack:
+        stack.enter_context(own_disk(folder / "data"))
+        pacs, services, settings = stack.enter_context(Archive()), (), {"storage": {"images_days": KEPT_DAYS}}
+        if kind is NetworkedHospital:
+            services = redis, postgresql = stack.enter_context(Redis()), stack.enter_context(PostgreSQL())
+            settings |= {"broker_url": redis.url, "database_url": postgresql.new_database()}
+        server = stack.enter_context(Server(folder, pacs.settings, **settings))
+        scanners = stack.enter_context(ThreadPoolExecutor(2))
+        hospital, sending = kind(server, pacs, chance, *services), []
 
         def scan(make, delay=0):
             time.sleep(delay)
@@ -185,6 +221,7 @@ def run(folder, studies, faults, seed):
             return images[0].StudyInstanceUID
 
         def unreported():
+            hospital.tend()
             return sum(not (sent.done() and sent.result() in pacs.held) for sent in sending)
 
         try:
@@ -198,7 +235,7 @@ def run(folder, studies, faults, seed):
                 # Faults overlap a little, but most must find the workers at work and not still starting.
                 wait_for(lambda: unreported() <= len(share) / 2, 600)  # noqa: B023
             sent = [study.result(600) for study in sending]
-            wait_for(server.idle, 600)
+            wait_for(lambda: hospital.tend() or server.idle(), 600)
         finally:
             abandoned.set()
         entries, log = ledger(read_config(server.config)), server.log
@@ -248,10 +285,10 @@ def words(report):
     return tuple(str(value) for value in said if "supersedes" not in str(value).lower())
 
 
-def main(studies: int = 1000, faults: int = 100, seed: int = 0):
+def main(studies: int = 1000, faults: int = 100, seed: int = 0, networked: bool = False):
     logs.configure()
     with tempfile.TemporaryDirectory() as folder:
-        figures = run(Path(folder), studies, faults, seed)
+        figures = run(Path(folder), studies, faults, seed, NetworkedHospital if networked else Hospital)
     print(json.dumps(figures, indent=2))
     raise typer.Exit(bool(figures["problems"]))
 

@@ -38,6 +38,16 @@ def wait_for(condition, seconds=90):
     return found
 
 
+def http(port, path, method="GET", headers=None):
+    """The status and the text, or None and nothing while the port is closed."""
+    with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+        try:
+            connection.request(method, path, headers=headers or {})
+        except ConnectionRefusedError:
+            return None, ""
+        return (answer := connection.getresponse()).status, answer.read().decode()
+
+
 def storescu(port, *arguments):
     command = [program("storescu"), "-aec", "HILUM", "127.0.0.1", str(port), *map(str, arguments)]
     return subprocess.run(command, env=NO_DELAY, capture_output=True, text=True)
@@ -62,10 +72,10 @@ class Orthanc:
     def running(self):
         return running([program("Orthanc"), self._settings], self._http, env=NO_DELAY)
 
-    def get(self, path):
+    def get(self, path, body=None):
         with closing(HTTPConnection("127.0.0.1", self._http)) as connection:
-            connection.request("GET", path)
+            connection.request("POST" if body else "GET", path, body)
             return connection.getresponse().read()
 
-    def json(self, path):
-        return json.loads(self.get(path))
+    def json(self, path, body=None):
+        return json.loads(self.get(path, body))

@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import subprocess
-import sys
 import threading
 from contextlib import contextmanager, suppress
 
@@ -20,12 +19,13 @@ from dicom_node.spool import Spool
 from hilum.cli import app
 from hilum.config import read_config
 from hilum.rig.programs import free_port, listens
+from hilum.rig.server import HILUM, settled
 from hilum.studies import studies
 from tests.peers import wait_for
 
 
-def hilum(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+def hilum(*arguments, typed=None):
+    return CliRunner().invoke(app, list(map(str, arguments)), input=typed, catch_exceptions=False)
 
 
 def hilum_json(*arguments):
@@ -114,10 +114,10 @@ class Server:
         self.kill()
         print(self.log)
 
-    def launch(self, *arguments, under=()):
+    def launch(self, *arguments, under=(), command="serve"):
         with self._log.open("a") as log:
-            command = [*under, sys.executable, "-m", "hilum", "serve", "--config", self.config, *arguments]
-            process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
+            line = [*under, *HILUM, command, "--config", self.config, *arguments]
+            process = subprocess.Popen(line, stdout=log, stderr=log, start_new_session=True)
         self._processes.append(process)
         return process
 
@@ -144,17 +144,11 @@ class Server:
     def entries(self, source):
         return [entry for entry in studies(read_config(self.config)) if entry["study_uid"] == source.StudyInstanceUID]
 
-    def idle(self, source=None):
-        """All that was sent, or all of one study, is filed, concluded and delivered."""
-        if any((self.data / "spool" / "inbox").iterdir()):
-            return False
-        return not any(
-            entry["status"] == "pending" or any(tally["owed"] for tally in entry["deliveries"].values())
-            for entry in (self.entries(source) if source else studies(read_config(self.config)))
-        )
+    def idle(self):
+        return settled(read_config(self.config))
 
     def settled(self, source):
-        return wait_for(lambda: self.idle(source) and self.entries(source))
+        return wait_for(lambda: settled(read_config(self.config), source.StudyInstanceUID) and self.entries(source))
 
 
 def _toml(settings):

@@ -22,7 +22,7 @@ from worker.bundle import Bundle
 from worker.editions import Edition, objects
 from worker.jobs import Analysis
 from worker.keepsakes import keep
-from worker.standing import Standing, standings
+from worker.standing import Standing, live, standings
 
 log = logging.getLogger(__name__)
 
@@ -42,14 +42,14 @@ class Publisher:
         """`path` is of one of its images."""
         # An outage does not make a study old, but a second look days later finds it so.
         prior = is_prior(case.header, time.time() if case.outcome else case.last_image_at)
-        live = frozenset(name for name, standing in self.standings(session).items() if not standing.shadow)
-        states.concluded(case, analysis.outcome, live, analysis.faulted)
+        shown = live(self.standings(session))
+        states.concluded(case, analysis.outcome, shown, analysis.faulted)
         keep(session, case, analysis, () if prior else self.bundles)
         log.info("case %d: %s", case.id, ": ".join(filter(None, (case.status, case.failure))))
         filing.reroute(study, self.site.rules)  # a series that gave no answer yields to the next best
         if case.status is not Status.IGNORED:
             for test in (True, False):
-                self._issue(session, case, Edition(case.header, path, analysis, self.bundles, live, test), prior)
+                self._issue(session, case, Edition(case.header, path, analysis, self.bundles, shown, test), prior)
 
     def _issue(self, session: Session, case: Case, edition: Edition, prior: bool) -> None:
         if not edition.algorithms:

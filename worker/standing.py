@@ -1,6 +1,6 @@
 """Which findings are live, and at what thresholds, by the config and the site's validations."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from sqlalchemy import select
@@ -31,3 +31,7 @@ def standings(session: Session | None, bundles: Iterable[Bundle], named: Collect
             threshold = here.threshold if here and not shortfall(here.evidence) else spec.threshold
             found[name] = Standing(bundle, threshold, shadow, here.made_at if here else None)
     return found
+
+
+def live(found: Mapping[str, Standing]) -> frozenset[str]:
+    return frozenset(name for name, standing in found.items() if not standing.shadow)

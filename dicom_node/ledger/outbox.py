@@ -100,18 +100,24 @@ def overtake(session: Session, earlier: Sequence[Issued]) -> None:
             close(session, delivery, DeliveryState.REFUSED, "an alert superseded it")
 
 
-def withdrawn(session: Session, report: Issued) -> bool:
-    """It is for clinical destinations, and a finding in it has since failed a validation."""
-    since = select(Validation).where(Validation.finding.in_(report.findings), Validation.made_at > report.issued_at)
-    latest = {one.finding: one.evidence for one in session.scalars(since.order_by(Validation.id))}
-    return not report.test and any(map(shortfall, latest.values()))
+def withdrawn(report: Issued, live: frozenset[str]) -> bool:
+    """It is for clinical destinations, and a finding in it is no longer live."""
+    return not report.test and not live.issuperset(report.findings)
 
 
 def withhold(session: Session) -> None:
+    """What holds a finding whose latest validation has failed."""
+    latest = {one.finding: one.evidence for one in session.scalars(select(Validation).order_by(Validation.id))}
+    reported = {name for names in session.scalars(select(Issued.findings)) for name in names}
+    withhold_all_but(session, frozenset(reported - {name for name in latest if shortfall(latest[name])}))
+
+
+def withhold_all_but(session: Session, live: frozenset[str]) -> int:
     owed = select(Delivery).join(Issued).where(Delivery.state == DeliveryState.OWED, ~Issued.test)
-    for delivery in session.scalars(owed).all():
-        if withdrawn(session, delivery.report):
-            close(session, delivery, DeliveryState.REFUSED, WITHDRAWN)
+    withheld = [delivery for delivery in session.scalars(owed).all() if withdrawn(delivery.report, live)]
+    for delivery in withheld:
+        close(session, delivery, DeliveryState.REFUSED, WITHDRAWN)
+    return len(withheld)
 
 
 def strand(session: Session, destinations: Sequence[Destination]) -> int:

@@ -44,7 +44,9 @@ def reanalyse(session: Session, key: int, rules: Rules) -> str:
     return f"queued for {case.pipeline}" if case.pipeline else f"ignored: {case.reason}"
 
 
-def resend(session: Session, key: int, destinations: Sequence[Destination], results: Path, *, whole: bool) -> str:
+def resend(
+    session: Session, key: int, destinations: Sequence[Destination], results: Path, live: frozenset[str], *, whole: bool
+) -> str:
     """Its latest report, `whole` or only the objects that were refused. Returns what came of asking."""
     case, told = session.get_one(Case, key, with_for_update=True), []
     for to in destinations:
@@ -55,7 +57,7 @@ def resend(session: Session, key: int, destinations: Sequence[Destination], resu
             and report.case_id == key
             and (files := outbox.files_for(report, to) if whole else _refused(report, to))
         ):
-            if outbox.withdrawn(session, report):
+            if outbox.withdrawn(report, live):
                 told.append(f"nothing for {to.name}: {outbox.WITHDRAWN}")
             elif to.kind == "hl7" and "" < report.priority < max(outbox.priorities(session, case, to.test)):
                 told.append(f"nothing for {to.name}: its study has since been given a higher priority")

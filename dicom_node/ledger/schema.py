@@ -4,7 +4,19 @@ from enum import StrEnum
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import JSON, Dialect, Enum, ForeignKey, Index, MetaData, TypeDecorator, UniqueConstraint, event
+from sqlalchemy import (
+    JSON,
+    Connection,
+    Dialect,
+    Enum,
+    ForeignKey,
+    Index,
+    MetaData,
+    TypeDecorator,
+    UniqueConstraint,
+    event,
+    select,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from dicom_node.completion import Arrival
@@ -113,10 +125,19 @@ class Case(Base):
 
 @event.listens_for(Case, "before_insert")
 @event.listens_for(Case, "before_update")
-def _index_for_the_worklist(_mapper: object, _connection: object, case: Case) -> None:
+def _index_for_the_worklist(_mapper: object, connection: Connection, case: Case) -> None:
     header, patient = case.header, case.header.patient
-    case.urgency = int(urgency(case.status, case.outcome, prior=is_prior(header, case.last_image_at)))
+    outcome = _standing_outcome(connection, case)
+    case.urgency = int(urgency(case.status, outcome, prior=is_prior(header, case.last_image_at)))
     case.search = " ".join((patient.id, patient.accession, patient.name, header.scanner)).casefold()[:_LONGEST_SEARCH]
+
+
+def _standing_outcome(connection: Connection, case: Case) -> Outcome | None:
+    """While a better CTPA series waits for its own answer, the study keeps the place that the last one gave it."""
+    if case.outcome or (case.pipeline, case.status) != (Pipeline.CTPA, Status.PENDING):
+        return case.outcome
+    answered = select(Case.outcome).filter_by(study_uid=case.study_uid, sop_uid="", failure="")
+    return connection.scalar(answered.where(Case.concluded_at.is_not(None)).order_by(Case.concluded_at.desc()).limit(1))
 
 
 class Image(Base):

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from dicom_node.errors import CannotStart
+from dicom_node.findings import Pipeline
 from hilum.cli.shell import AsJson, ConfigFile, Data, Source, command, naming_files, print_entries
 from hilum.terminal import note
 
@@ -22,18 +24,36 @@ class Role(StrEnum):
 
 
 @app.command()
-def serve(config: ConfigFile, role: Annotated[Role | None, typer.Option(help="Run one role only.")] = None) -> None:
+def serve(
+    config: ConfigFile,
+    role: Annotated[Role | None, typer.Option(help="Run one role only.")] = None,
+    queue: Annotated[list[Pipeline] | None, typer.Option(help="A worker for this queue; may be repeated.")] = None,
+    gpu: Annotated[int | None, typer.Option(min=0, metavar="N", help="The workers' GPU.")] = None,
+    health: Annotated[str | None, typer.Option(metavar="[HOST:]PORT", help="Answer health checks here.")] = None,
+) -> None:
     """Receive studies, analyse them and deliver the results, until SIGTERM."""
+    from hilum.config import read_address, read_config
+    from hilum.serve import Roles, serve
+
+    node, workers, console = (role in (None, one) for one in Role)
+    with command(logging.INFO):
+        if not workers and (queue or gpu is not None):
+            raise CannotStart(f"--queue and --gpu are for workers, and --role {role} runs none")
+        roles = Roles(node, (queue or list(Pipeline)) if workers else [], gpu, console)
+        serve(read_config(config), roles, None if health is None else read_address("--health", health))
+
+
+@app.command()
+def flower(config: ConfigFile) -> None:
+    """Show the workers and their tasks in Celery Flower, to the console's users, until SIGTERM."""
     from hilum.config import read_config
-    from hilum.serve import serve
 
     with command(logging.INFO):
-        serve(
-            read_config(config),
-            node=role in (None, Role.NODE),
-            workers=role in (None, Role.WORKER),
-            console=role in (None, Role.CONSOLE),
-        )
+        try:
+            from hilum.flower import run
+        except ImportError as error:
+            raise CannotStart(f'{error}; pip install ".[flower]"') from error
+        run(read_config(config))
 
 
 @app.command()

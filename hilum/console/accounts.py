@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+import threading
 import time
 
 from sqlalchemy import delete, func, select
@@ -10,13 +11,23 @@ from werkzeug.security import check_password_hash, generate_password_hash
 
 from dicom_node.errors import CannotStart
 from dicom_node.ledger import audit
+from dicom_node.ledger.database import Ledger
 from dicom_node.ledger.oversight import Deed, Pass, User
 
 LINK_USER = "(link)"
-FAILED = "failed to sign in"
+_FAILED = "failed to sign in"
 SHORTEST_PASSWORD = 12
 _PASS_SECONDS = 12 * 3600
 _MOST_FAILURES, _FAILURE_SECONDS = 10, 15 * 60
+_ONE_GUESS_AT_A_TIME = threading.Lock()  # each takes 32 MB, and must see the failures before it
+
+
+class Refused(Exception):
+    """The message is for whoever tried to sign in."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 def set_password(session: Session, name: str, password: str) -> None:
@@ -42,12 +53,34 @@ def names(session: Session) -> list[str]:
     return list(session.scalars(select(User.name).order_by(User.name)))
 
 
-def is_locked(session: Session, name: str) -> bool:
-    failures = select(func.count()).where(Deed.user == name, Deed.action == FAILED)
+def sign_in(ledger: Ledger, typed: str, password: str, address: str) -> str:
+    """Returns a pass's token, or raises Refused."""
+    name = "".join(filter(str.isprintable, typed[:64])).strip().casefold()
+    with _ONE_GUESS_AT_A_TIME:
+        with ledger.read() as session:
+            # What was typed as an unknown name may be a password, so it is not recorded.
+            who = name if name in names(session) else "(unknown)"
+            if _is_locked(session, who):
+                raise Refused("Too many failures. Try again in 15 minutes.", 429)
+            fits = _password_fits(session, name, password)
+        with ledger.write() as session:
+            if fits:
+                return admit(session, name, address)
+            audit.record(session, who, _FAILED, detail=address)
+    raise Refused("The name or the password is wrong.", 401)
+
+
+def admit(session: Session, user: str, address: str) -> str:
+    audit.record(session, user, "signed in", detail=address)
+    return issue(session, user)
+
+
+def _is_locked(session: Session, name: str) -> bool:
+    failures = select(func.count()).where(Deed.user == name, Deed.action == _FAILED)
     return session.scalars(failures.where(Deed.made_at > time.time() - _FAILURE_SECONDS)).one() >= _MOST_FAILURES
 
 
-def password_fits(session: Session, name: str, password: str) -> bool:
+def _password_fits(session: Session, name: str, password: str) -> bool:
     if user := session.get(User, name):
         return check_password_hash(user.password_hash, password)
     generate_password_hash(password)  # so that the time taken does not tell who is a user

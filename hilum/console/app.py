@@ -13,9 +13,9 @@ from dicom_node.findings import NOT_A_DEVICE, title
 from dicom_node.urgency import Urgency
 from hilum.console import door, exports, metrics, pictures, study, worklist
 from hilum.console.desk import Desk
+from hilum.web import LARGEST_REQUEST
 
 log = logging.getLogger(__name__)
-LARGEST_REQUEST = 16_384
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
@@ -55,10 +55,6 @@ def _clock(at: float) -> str:
 
 def _since(at: float) -> str:
     minutes = max(0, int(time.time() - at) // 60)
-    return (
-        f"{minutes} min"
-        if minutes < 60
-        else f"{minutes // 60} h {minutes % 60:02}"
-        if minutes < 2880
-        else f"{minutes // 1440} d"
-    )
+    if minutes < 60:
+        return f"{minutes} min"
+    return f"{minutes // 60} h {minutes % 60:02}" if minutes < 2880 else f"{minutes // 1440} d"

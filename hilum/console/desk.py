@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flask import current_app, g
+from sqlalchemy.orm import Session
 
 from dicom_node.ledger import audit
 from dicom_node.ledger.database import Ledger
 from hilum import data_dir
 from hilum.config import Config
 from worker.bundle import Bundle
+from worker.standing import Standing, standings
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,9 @@ class Desk:
     @property
     def spool(self) -> Path:
         return self.config.data_dir / data_dir.SPOOL
+
+    def standings(self, session: Session) -> dict[str, Standing]:
+        return standings(session, self.bundles, self.config.live)
 
 
 def desk() -> Desk:

@@ -1,11 +1,9 @@
 """Signing in and out, and the check that stands before every other page."""
 
 import hmac
-import threading
 
 from flask import Blueprint, abort, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy.orm import Session
 from werkzeug import Response
 
 from dicom_node.ledger import audit
@@ -14,7 +12,6 @@ from hilum.console.desk import desk
 
 pages = Blueprint("door", __name__)
 _OPEN = frozenset({"static", "door.sign_in", "door.follow_link", "metrics.metrics"})
-_ONE_GUESS_AT_A_TIME = threading.Lock()  # each takes 32 MB, and must see the failures before it
 
 
 @pages.before_app_request
@@ -36,19 +33,11 @@ def guard() -> ResponseReturnValue | None:
 def sign_in() -> ResponseReturnValue:
     if request.method != "POST":
         return _form()
-    name = "".join(filter(str.isprintable, request.form.get("name", "")[:64])).strip().casefold()
-    with _ONE_GUESS_AT_A_TIME:
-        with desk().ledger.read() as session:
-            # What was typed as an unknown name may be a password, so it is not recorded.
-            who = name if name in accounts.names(session) else "(unknown)"
-            if accounts.is_locked(session, who):
-                return _form("Too many failures. Try again in 15 minutes."), 429
-            fits = accounts.password_fits(session, name, request.form.get("password", ""))
-        with desk().ledger.write() as session:
-            if fits:
-                return _admit(session, name)
-            audit.record(session, who, accounts.FAILED, detail=request.remote_addr or "")
-    return _form("The name or the password is wrong."), 401
+    name, password = request.form.get("name", ""), request.form.get("password", "")
+    try:
+        return _entered(accounts.sign_in(desk().ledger, name, password, request.remote_addr or ""))
+    except accounts.Refused as refusal:
+        return _form(str(refusal)), refusal.status
 
 
 @pages.get("/enter/<token>")
@@ -59,7 +48,7 @@ def follow_link(token: str) -> ResponseReturnValue:
         with desk().ledger.write() as session:
             if link := accounts.holder(session, token, link=True):
                 session.delete(link)
-                return _admit(session, link.user)
+                return _entered(accounts.admit(session, link.user, request.remote_addr or ""))
     return _form("That link has been used, or has expired."), 401
 
 
@@ -76,12 +65,9 @@ def _form(problem: str = "") -> str:
         return render_template("sign_in.html", problem=problem, has_users=bool(accounts.names(session)))
 
 
-def _admit(session: Session, user: str) -> Response:
-    audit.record(session, user, "signed in", detail=request.remote_addr or "")
+def _entered(token: str) -> Response:
     response = redirect(url_for("worklist.worklist"), 303)
-    response.set_cookie(
-        _cookie(), accounts.issue(session, user), httponly=True, samesite="Lax", secure=request.is_secure
-    )
+    response.set_cookie(_cookie(), token, httponly=True, samesite="Lax", secure=request.is_secure)
     return response
 
 

@@ -12,10 +12,12 @@ from sqlalchemy.orm import Session
 from dicom_node.findings import Outcome, Status
 from dicom_node.ledger import audit, outbox, remedies
 from dicom_node.ledger.oversight import Deed, Heat, Review
-from dicom_node.ledger.schema import Case, DeliveryState, Image, Slice
+from dicom_node.ledger.schema import Case, Delivery, DeliveryState, Image, Slice
 from hilum.console.desk import audited, desk
+from worker.standing import live
 
 pages = Blueprint("study", __name__, url_prefix="/cases/<int(max=2147483647):key>")
+_STATES = {DeliveryState.OWED: "owed to", DeliveryState.STORED: "accepted by", DeliveryState.REFUSED: "refused by"}
 
 
 @pages.get("")
@@ -57,7 +59,8 @@ def resend(key: int) -> ResponseReturnValue:
     with desk().ledger.write() as session:
         if not session.get(Case, key):
             abort(404)
-        told = remedies.resend(session, key, desk().config.destinations, desk().spool / "results", whole=True)
+        results, shown = desk().spool / "results", live(desk().standings(session))
+        told = remedies.resend(session, key, desk().config.destinations, results, shown, whole=True)
         audit.record(session, g.user, audit.RESENT, key, told)
     return redirect(url_for("study.study", key=key), 303)
 
@@ -90,24 +93,16 @@ def _events(session: Session, case: Case) -> Iterator[tuple[float | None, str]]:
         yield None, "Waiting for analysis"
     for report in case.reports:
         audience = "test" if report.test else "clinical"
-        yield (
-            report.issued_at,
-            f"Result issued for {audience} destinations" + (f", priority {report.priority}" * bool(report.priority)),
-        )
+        priority = f", priority {report.priority}" if report.priority else ""
+        yield report.issued_at, f"Result issued for {audience} destinations{priority}"
         for delivery in report.deliveries:
-            what = (
-                "HL7 message"
-                if delivery.file.endswith(outbox.HL7)
-                else "Report"
-                if delivery.file == report.files[0]
-                else "Heatmap"
-            )
-            state = {DeliveryState.OWED: "owed to", DeliveryState.STORED: "accepted by"}.get(
-                delivery.state, "refused by"
-            )
-            yield (
-                delivery.closed_at,
-                ": ".join(filter(None, (f"{what} {state} {delivery.destination}", delivery.error))),
-            )
+            fate = f"{_kind(delivery)} {_STATES[delivery.state]} {delivery.destination}"
+            yield delivery.closed_at, f"{fate}: {delivery.error}" if delivery.error else fate
     for deed in session.scalars(select(Deed).filter_by(case_id=case.id, action=audit.RESENT)):
         yield deed.made_at, f"{deed.user} {audit.RESENT}: {deed.detail}"
+
+
+def _kind(delivery: Delivery) -> str:
+    if delivery.file.endswith(outbox.HL7):
+        return "HL7 message"
+    return "Report" if delivery.file == delivery.report.files[0] else "Heatmap"

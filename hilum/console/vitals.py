@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from dicom_node import drift
 from dicom_node.findings import Pipeline, Status
-from dicom_node.headroom import Headroom
 from dicom_node.ledger.database import Ledger
 from dicom_node.ledger.oversight import Score
 from dicom_node.ledger.schema import Case, Delivery, DeliveryState
 from dicom_node.settings import Destination
+from hilum import data_dir
 from hilum.console.desk import Desk
-from worker.standing import Standing, standings
+from worker.standing import Standing
 
 _LATEST = 1000  # results, for the time that they took
 _FEWEST_BASELINE, _MOST_BASELINE, _RECENT = 100, 300, 100
@@ -37,6 +37,7 @@ class Outlet:
     destination: Destination
     owed: int
     refused: int
+    failing: bool  # an attempt at something that it is still owed has failed
     error: str
 
 
@@ -61,12 +62,12 @@ class Vitals:
 def take(desk: Desk) -> Vitals:
     config = desk.config
     with desk.ledger.read() as session:
-        found = standings(session, desk.bundles, config.live)
+        found = desk.standings(session)
         period = time.time() // _DRIFT_SECONDS
         return Vitals(
             [_queue(session, pipeline) for pipeline in Pipeline],
             [_outlet(session, to) for to in config.destinations],
-            Headroom(desk.spool, config.storage.reserve_mb).spare(),
+            data_dir.spare_bytes(config),
             found,
             [
                 one
@@ -77,7 +78,7 @@ def take(desk: Desk) -> Vitals:
 
 
 def _queue(session: Session, pipeline: Pipeline) -> Queue:
-    waiting = select(func.count(), func.min(Case.last_image_at)).filter_by(status=Status.PENDING, pipeline=pipeline)
+    waiting = select(func.count(), func.min(Case.touched_at)).filter_by(status=Status.PENDING, pipeline=pipeline)
     depth, oldest_at = session.execute(waiting).one()
     taken = select(Case.concluded_at - Case.last_image_at).filter_by(status=Status.ANALYSED, pipeline=pipeline)
     seconds = list(session.scalars(taken.where(Case.concluded_at.is_not(None)).order_by(Case.id.desc()).limit(_LATEST)))
@@ -85,13 +86,10 @@ def _queue(session: Session, pipeline: Pipeline) -> Queue:
 
 
 def _outlet(session: Session, to: Destination) -> Outlet:
-    counts, error = [], ""
-    for state in (DeliveryState.OWED, DeliveryState.REFUSED):
-        own = select(func.count(), func.max(Delivery.error)).filter_by(state=state, destination=to.name)
-        count, cause = session.execute(own).one()
-        counts.append(count)
-        error = error or cause or ""
-    return Outlet(to, counts[0], counts[1], error)
+    own = select(func.count(), func.max(Delivery.error)).filter_by(destination=to.name)
+    owed, setback = session.execute(own.filter_by(state=DeliveryState.OWED)).one()
+    refused, refusal = session.execute(own.filter_by(state=DeliveryState.REFUSED)).one()
+    return Outlet(to, owed, refused, bool(setback), setback or refusal or "")
 
 
 @lru_cache(maxsize=32)
@@ -106,7 +104,7 @@ def _drifts(
 def _compare(session: Session, finding: str, version: str, threshold: float, validated_at: float) -> Iterator[Drift]:
     """A scanner's baseline is its results up to the validation; or its first, if it had too few by then."""
     own = (Score.finding == finding, Score.version == version)
-    for scanner in session.scalars(select(Score.scanner).where(*own).distinct().order_by(Score.scanner)):
+    for scanner in _scanners(session, select(func.min(Score.scanner)).where(*own)):
         scores = select(Score.made_at, Score.score).where(*own, Score.scanner == scanner)
         latest_first = scores.order_by(Score.made_at.desc())
         baseline = session.execute(latest_first.where(Score.made_at <= validated_at).limit(_MOST_BASELINE)).all()
@@ -116,3 +114,11 @@ def _compare(session: Session, finding: str, version: str, threshold: float, val
         recent = session.execute(latest_first.where(Score.made_at > ended_at).limit(_RECENT)).all()
         gauges = drift.compare([row.score for row in baseline], [row.score for row in recent], threshold)
         yield Drift(scanner, finding, len(baseline), len(recent), gauges)
+
+
+def _scanners(session: Session, first: Select[str]) -> Iterator[str]:
+    """By steps through the index. DISTINCT would read every score that there has ever been."""
+    scanner = session.scalar(first)
+    while scanner is not None:
+        yield scanner
+        scanner = session.scalar(first.where(Score.scanner > scanner))

@@ -30,15 +30,24 @@ class Server(Running):
     config: Config
 
     def filed(self) -> bool:
-        """Every acknowledged image is in the ledger."""
-        return not any(self.config.data_dir.glob("spool/inbox/*"))
+        return filed(self.config)
 
     def settled(self) -> bool:
-        """Nothing more is owed."""
-        return self.filed() and not any(
-            entry["status"] is Status.PENDING or any(tally["owed"] for tally in entry["deliveries"].values())
-            for entry in studies(self.config)
-        )
+        return settled(self.config)
+
+
+def filed(config: Config) -> bool:
+    """Every acknowledged image is in the ledger."""
+    return not any(config.data_dir.glob("spool/inbox/*"))
+
+
+def settled(config: Config, study_uid: str | None = None) -> bool:
+    """Nothing more is owed, for one study or for any."""
+    return filed(config) and not any(
+        entry["status"] is Status.PENDING or any(tally["owed"] for tally in entry["deliveries"].values())
+        for entry in studies(config)
+        if study_uid in (None, entry["study_uid"])
+    )
 
 
 @contextmanager

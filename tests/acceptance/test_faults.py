@@ -1,10 +1,19 @@
 """The short fault run: each kind of fault once."""
 
+import pytest
+
 from tests import faults
 
+ALWAYS = {"refusals for want of space", "workers replaced", "failed deliveries"}
 
-def test_every_acknowledged_study_gets_its_one_result_whatever_breaks(tmp_path):
-    figures = faults.run(tmp_path, studies=32, faults=len(faults.Hospital.FAULTS), seed=1)
+
+@pytest.mark.parametrize(
+    ("kind", "signs"),
+    [(faults.Hospital, ALWAYS), (faults.NetworkedHospital, {*ALWAYS, "lost the broker", "lost the database"})],
+    ids=["embedded", "networked"],
+)
+def test_every_acknowledged_study_gets_its_one_result_whatever_breaks(tmp_path, kind, signs):
+    figures = faults.run(tmp_path, studies := 4 * len(kind.FAULTS), len(kind.FAULTS), seed=1, kind=kind)
     assert figures["problems"] == []
-    assert figures["objects at the PACS"]["SR"] >= 32
-    assert all(figures["in the log"][sign] for sign in faults.SIGNS if sign != "failed writes"), "a fault did not bite"
+    assert figures["objects at the PACS"]["SR"] >= studies
+    assert signs <= {sign for sign, count in figures["in the log"].items() if count}, "a fault did not bite"

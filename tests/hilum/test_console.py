@@ -1,20 +1,22 @@
 """The console's door and its queries, without a browser."""
 
 import re
+import subprocess
+import sys
 
 import pytest
+from pydicom.uid import generate_uid
 from sqlalchemy import event, update
-from typer.testing import CliRunner
 
-from dicom_node.findings import Finding, Outcome, Status
+from dicom_node.findings import EMBOLISM, Finding, Outcome, Pipeline, Status
 from dicom_node.ledger.oversight import Deed, Pass, User
-from hilum.cli import app
+from dicom_node.ledger.schema import Case
 from hilum.console import accounts
 from hilum.console.app import create_app
 from hilum.console.desk import Desk
 from tests.crowds import give_a_past
 from tests.site import hilum
-from tests.studies import small_film
+from tests.studies import small_ctpa, small_film
 from tests.ward import Ward
 from worker.jobs import Analysis
 
@@ -37,7 +39,7 @@ def link(ward):
 
 
 def add_user(ward, name, password=PASSWORD):
-    return CliRunner().invoke(app, ["users", "add", name, "--config", str(ward.config)], input=f"{password}\n")
+    return hilum("users", "add", name, "--config", ward.config, typed=f"{password}\n")
 
 
 def signed_in(browser):
@@ -151,3 +153,32 @@ def test_the_worklist_reads_one_page_of_a_ledger_of_100_000(ward, browser):
     for query in ("", "?result=prior&period=any time", "?kind=radiographs&page=2"):
         assert browser.get(f"/{query}").text.count('id="case-') == 100
     assert len(steps) * 100 < 100_000
+
+
+def test_a_flagged_embolism_keeps_the_top_while_late_slices_or_a_better_series_are_pending(tmp_path):
+    ward, images = Ward(tmp_path, pipeline=Pipeline.CTPA), small_ctpa(StudyDate="")
+    ward.step = lambda job: Analysis(Outcome(Status.ANALYSED, findings=(Finding(EMBOLISM, 0.9, 0.5),)))
+    browser = create_app(Desk(ward.site, ward.ledger, ward.bundles)).test_client()
+    browser.get(link(ward))
+
+    def first_row():
+        return re.search(r'<tr class="(?s:.*?)id="case-\d+', browser.get("/?result=flagged").text)[0]
+
+    ward.receive(*images[::2][:-1])
+    ward.work()
+    ward.receive(images[::2][-1])
+    assert all(text in first_row() for text in ('"embolism"', "Pulmonary embolism 0.90", "Pending"))
+    assert "Flagged" in browser.get("/cases/1").text
+    ward.work()
+    for image in images:
+        image.SeriesInstanceUID, image.SOPInstanceUID = "1.2.3", generate_uid()
+    ward.receive(*images)
+    assert [case.status for case in sorted(ward.rows(Case), key=lambda case: case.id)] == ["ignored", "pending"]
+    assert all(text in first_row() for text in ('"embolism"', "in an earlier series", "Pending", "case-2"))
+    assert "in an earlier series" in browser.get("/cases/2").text
+
+
+def test_the_console_starts_without_scipy_or_a_runtime():
+    check = "import sys, hilum.console.process; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout.split()
+    assert {"scipy", "openvino", "torch"}.isdisjoint(loaded)

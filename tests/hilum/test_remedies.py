@@ -1,7 +1,7 @@
 import pytest
 
 from dicom_node.ledger.schema import Case, Issued
-from tests.site import Pacs, hilum, write_config
+from tests.site import Pacs, Server, hilum, write_config
 from tests.studies import small_film
 from tests.ward import Ward
 from worker.jobs import not_analysed
@@ -86,3 +86,20 @@ def test_after_deletion_the_study_is_sent_again_and_its_result_keeps_its_uid(war
 def test_a_wrong_name_changes_nothing(ward, arguments, cause):
     result = hilum(*arguments, "--config", ward.config)
     assert (result.exit_code, cause in result.stderr, ward.rows(Case)[0].status) == (2, True, "not_analysed")
+
+
+def test_a_finding_taken_out_of_live_is_withheld_until_it_is_put_back_and_resent(tmp_path):
+    with Pacs(test=False) as clinical, Pacs("sandbox") as sandbox:
+        destinations = clinical.settings, sandbox.settings
+        ward = Ward(tmp_path, *destinations, live=["cardiomegaly"])
+        ward.receive(image := small_film())
+        ward.work()
+        with Server(tmp_path, *destinations) as server:
+            server.start("--role", "node")
+            tally = server.settled(image)[0]["deliveries"]["pacs"]
+        assert (tally["refused"], len(clinical.received), len(sandbox.received)) == (1, 0, 1)
+        assert "gone back into shadow" in run(ward, "resend")
+        write_config(tmp_path, destinations=list(destinations), live=["cardiomegaly"])
+        assert run(ward, "resend") == "case 1: 1 queued for pacs"
+        ward.deliver()
+        assert len(clinical.received) == 1
