@@ -13,17 +13,16 @@ from dicom_node.errors import CannotStart
 from hilum.terminal import note
 from training.data.layouts import read_examples
 from training.evaluation import figures, report, tables
-from training.evaluation.asking import ask, suits
-from training.evaluation.unseen import unseen
+from training.evaluation.asking import ask
+from training.evaluation.unseen import unseen_and_seen
 from worker.analysers import load_checked
 from worker.bundle import Bundle
 from worker.runtimes.names import RuntimeName
 
 
 def evaluate(bundle: Bundle, data: Sequence[Path], out: Path, runtime: RuntimeName, *, with_seen: bool) -> None:
-    everything = read_examples(data)
-    suited, new = ([one for one in some if suits(bundle, one)] for some in (everything, unseen(bundle, everything)))
-    if not suited:
+    new, seen = unseen_and_seen(bundle, read_examples(data))
+    if not (new or seen):
         raise CannotStart(f"the data have no labels for {', '.join(bundle.subjects) or bundle.job}; see docs/data.md")
     if not (new or with_seen):
         raise CannotStart(
@@ -31,12 +30,8 @@ def evaluate(bundle: Bundle, data: Sequence[Path], out: Path, runtime: RuntimeNa
         )
     out.mkdir(parents=True, exist_ok=True)
     loaded = load_checked(bundle, runtime)
-    answers = ask(loaded, suited if with_seen else new)
-    if not with_seen and len(new) < len(suited):
-        answers.left_out["a training patient"] = len(suited) - len(new)
-    evaluation = replace(
-        figures.evaluate(loaded, answers), includes_training_patients=with_seen and len(new) < len(suited)
-    )
+    answers = ask(loaded, new + seen) if with_seen else ask(loaded, new, seen=len(seen))
+    evaluation = replace(figures.evaluate(loaded, answers), includes_training_patients=with_seen and bool(seen))
     report.write_report(evaluation, answers, out)
     for table in [*(tables.overall(*task) for task in evaluation.tasks.items()), *tables.others(evaluation)]:
         shown = Table(*table.heads, box=box.SIMPLE_HEAD)

@@ -43,7 +43,7 @@ def _digest(run: Run, settings: BaseModel, examples: Sequence[Example]) -> str:
     """Checkpoints of other data or settings must not be resumed: they may have seen today's held-out patients."""
     digest = xxh3_64(repr((run.effort, run.pretrained, run.seed, settings.model_dump(exclude={"int8"}))).encode())
     for example in examples:
-        changed = [path.stat().st_mtime_ns for path in (example.path, example.mask) if path]
+        changed = [path.stat().st_mtime_ns for path in (example.path, example.mask, example.tuberculosis_mask) if path]
         said = replace(example, origin="", clot_slices=None), sorted(example.clot_slices or ())
         digest.update(repr((said, changed)).encode())
     return digest.hexdigest()[:8]

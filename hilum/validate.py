@@ -16,9 +16,9 @@ from training.data.examples import Example
 from training.data.layouts import read_examples
 from training.evaluation import figures, report
 from training.evaluation.answers import Task
-from training.evaluation.asking import ask, suits
+from training.evaluation.asking import ask
 from training.evaluation.figures import TaskFigures
-from training.evaluation.unseen import unseen
+from training.evaluation.unseen import unseen_and_seen
 from worker.analysers import load_checked
 from worker.bundle import Bundle, check_names
 
@@ -53,12 +53,10 @@ def _judge(
     out: Path,
 ) -> None:
     names = [name for name in bundle.manifest.findings if name in wanted]
-    suited, new = ([one for one in some if suits(bundle, one)] for some in (examples, unseen(bundle, examples)))
+    new, seen = unseen_and_seen(bundle, examples)
     out.mkdir(parents=True, exist_ok=True)
     loaded = load_checked(bundle, config.runtime)
-    answers = ask(loaded, new)
-    if len(new) < len(suited):
-        answers.left_out["a training patient"] = len(suited) - len(new)
+    answers = ask(loaded, new, seen=len(seen))
     if untried := [name for name in names if name not in answers.tasks]:
         why = "".join(f"; {count} left out: {reason}" for reason, count in answers.left_out.items())
         raise CannotStart(f"no study that is labelled for {untried[0]} could be scored{why}")

@@ -20,8 +20,8 @@ from training.recipes import cardiomegaly_starter, lungs_starter, pe_starter
 from worker.arrays import Array
 from worker.bundle import Bundle, find_bundle
 from worker.cxr.ensemble import CLASSIFIERS, SEGMENTER
-from worker.runtimes.choice import load_bundle, variants
-from worker.runtimes.contract import INPUT, INT8, Model, load_models
+from worker.runtimes.choice import load_bundle, variants_for
+from worker.runtimes.contract import INPUT, Model, load_models
 from worker.runtimes.names import RuntimeName
 
 _PAPER_NETWORKS = ("resnet50", "densenet121", "swin_tiny_patch4_window7_224")
@@ -69,8 +69,7 @@ def _workload(bundle: Bundle, networks: Mapping[str, nn.Module], calls: Sequence
 
     served: dict[str, Callable[[], None]] = {
         f"hilum on {chosen}, {runtime.precision}": partial(run, load_models(bundle, runtime))
-        for runtime in variants(chosen, many_rows=images > 1)
-        if bundle.manifest.int8 or runtime.precision != INT8
+        for runtime in variants_for(bundle, chosen)
     }
     eager = {name: partial(_eager, network.eval().to(device), device) for name, network in networks.items()}
     return Workload(bundle.manifest.name, images, partial(run, eager), served)

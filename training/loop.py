@@ -8,20 +8,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Concatenate, Literal, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from training.batches import Draw, batches
 from training.errors import DataError
 from training.progress import progress
 from training.run import Run, device, rank, wait_for_all
 from worker.arrays import Array
 
 Network = TypeVar("Network", bound=nn.Module)
-Loss = Callable[[Network, np.random.Generator], Tensor]  # draws a batch with the generator, and gives its loss
+Loss = Callable[Concatenate[Network, ...], Tensor]  # of a network, and of each part of a batch
 Optimiser = Literal["adamw", "adam", "sgd", "rmsprop"]
 _OPTIMISERS: dict[Optimiser, Callable[..., torch.optim.Optimizer]] = {
     "adamw": partial(torch.optim.AdamW, fused=True),
@@ -55,6 +55,7 @@ def fit(
     run: Run,
     name: str,
     build: Callable[[], Network],
+    draw: Draw,
     loss: Loss[Network],
     schedule: Schedule,
     validate: Callable[[Network], float] | None = None,
@@ -71,12 +72,13 @@ def fit(
         run.work_dir / f"{name}.pt", {"network": network, "optimiser": optimiser, "scaler": scaler}
     )
     standing, objective = checkpoint.restore(), _shared(_Objective(network, loss))
-    for step in progress(range(standing.step, steps), name, steps - standing.step):
+    remaining = range(standing.step, steps)
+    for step, batch in zip(remaining, progress(batches(draw, seed, remaining), name, len(remaining)), strict=True):
         optimiser.param_groups[0]["lr"] = schedule.rate * (_warm_cosine(step / steps) if schedule.cosine else 1)
         torch.manual_seed(seed + step + rank() * steps)
         network.train()
         optimiser.zero_grad()
-        if not (value := objective(np.random.default_rng([seed, step, rank()]))).isfinite():
+        if not (value := objective(*batch)).isfinite():
             raise DataError(f"{name} diverged at step {step}; lower the rate")
         scaler.scale(value).backward()
         scaler.unscale_(optimiser)
@@ -96,12 +98,12 @@ def fit(
 
 
 def forward(network: nn.Module, batch: Array | Tensor) -> Tensor:
-    """On the network's device; the answer comes back to the CPU, in fp32."""
+    """On the network's device, where the answer stays, in fp32."""
     where, rows = next(network.parameters()).device, torch.as_tensor(batch)
     rows = rows.to(where, memory_format=torch.channels_last if rows.dim() == 4 else torch.preserve_format)
     with torch.autocast(where.type, _half() or torch.bfloat16, enabled=_half() is not None):
         output: Tensor = network(rows)
-    return output.float().cpu()
+    return output.float()
 
 
 def predict(
@@ -110,7 +112,7 @@ def predict(
     """A row for each index. `take` gives the inputs for some of them."""
     for start in range(0, len(indices), batch):
         with torch.no_grad():
-            rows = forward(network, take(indices[start : start + batch])).numpy()
+            rows = forward(network, take(indices[start : start + batch])).cpu().numpy()
         yield from rows
 
 
@@ -121,8 +123,8 @@ class _Objective(nn.Module):
         super().__init__()
         self.network, self._loss = network, partial(loss, network)
 
-    def forward(self, rng: np.random.Generator) -> Tensor:
-        return self._loss(rng)
+    def forward(self, *batch: Tensor) -> Tensor:
+        return self._loss(*batch)
 
 
 def _shared(objective: nn.Module) -> nn.Module:

@@ -14,7 +14,7 @@ from training.evaluation.unseen import TRAINED_ON, write_traces
 from training.quantising import account, holds
 from training.run import Run, rank
 from worker.bundle import CARD, MANIFEST, Bundle, FindingSpec, Manifest, file_checksum, graph_file, read_bundle
-from worker.runtimes.choice import Loaded, load_bundle, variants
+from worker.runtimes.choice import Loaded, load_bundle, variants_for
 from worker.runtimes.contract import INT8, Unfit, load_models
 from worker.runtimes.names import RuntimeName
 
@@ -33,6 +33,7 @@ class Draft:
     findings: dict[str, FindingSpec] = field(default_factory=dict)
     youngest_age: int = ADULT_AGE
     int8: bool = True
+    pa_only: bool = False
 
 
 def publish(
@@ -83,7 +84,7 @@ def seal(folder: Path, draft: Draft, trained: Sequence[Example]) -> Bundle:
 
 def _in_int8(bundle: Bundle, examples: Sequence[Example]) -> Evaluation | None:
     """None if this host has no int8, or the graphs fail their known-answer test in it."""
-    fastest = variants(RuntimeName.OPENVINO, many_rows=bundle.manifest.pipeline is Pipeline.CTPA)[0]
+    fastest = variants_for(bundle, RuntimeName.OPENVINO)[0]
     try:
         loaded = Loaded(bundle, load_models(bundle, fastest), fastest) if fastest.precision == INT8 else None
     except Unfit:

@@ -31,6 +31,7 @@ class Manifest(Part):
     name: str
     pipeline: Pipeline
     youngest_age: int  # in years
+    pa_only: bool = False  # a film that is said to be AP is not scored
     preprocessing: dict[str, float | list[float]]  # must be one that the pipeline has
     members: list[str]
     graphs: list[str]  # each has NAME.onnx and NAME.npz, its known answer

@@ -17,6 +17,10 @@ def is_radiograph(header: Header) -> bool:
     )
 
 
+def is_ap(header: Header) -> bool:
+    return words.AP.within(header.view or header.series_description)
+
+
 def route_radiograph(header: Header, ruling: str) -> Route:
     """`ruling` names the site's rule that asks for it, which outranks all other text."""
     if header.sop_class_uid == uid.DigitalXRayImageStorageForProcessing:

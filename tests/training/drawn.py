@@ -50,7 +50,7 @@ def write_volumes(folder):
 def write_films(folder, count):
     """Each third has a large heart. Apart from that, a quarter have pneumonia and a quarter tuberculosis."""
     rows = []
-    for kind in ("images", "masks"):
+    for kind in ("images", "masks", "lesions"):
         (folder / kind).mkdir(parents=True)
     for number in range(count):
         findings = ["cardiomegaly"] * (number % 3 == 0) + [["pneumonia"], ["TB"], [], []][number % 4]
@@ -60,9 +60,11 @@ def write_films(folder, count):
         film = np.uint8([130, 30, 230])[mask] + np.random.default_rng(number).integers(9, size=mask.shape, dtype="u1")
         if number % 4 < 2:
             cv2.circle(film, (70, [150, 65][number % 4]), 16, 170, -1)
+        if lesion := f"lesions/tb{number}.png" * (number % 4 == 1):
+            cv2.imwrite(str(folder / lesion), np.uint8(film == 170))
         cv2.imwrite(str(folder / "masks" / f"{number}.png"), mask)
         cv2.imwrite(str(folder / "images" / f"{number}.png"), film)
-        labels = {"findings": "|".join(findings) or "No Finding", "cardiothoracic_ratio": heart / 92}
+        labels = {"findings": "|".join(findings) or "No Finding", "cardiothoracic_ratio": heart / 92, "TB mask": lesion}
         person = {"view": "PA", "age": 30 + number % 40, "sex": "MF"[number % 2]}
         rows.append({"file": f"{number}.png", "patient": number} | person | labels)
     write_table(folder / "labels.csv", rows)

@@ -8,7 +8,7 @@ from scipy.io import savemat
 from tests.studies import film
 from tests.training import drawn
 from training.data.examples import Example, Side, hold_out
-from training.data.images import read_square
+from training.data.images import read_lesions, read_square
 from training.data.layouts import read_examples
 from training.data.scans import read_scan
 from training.errors import DataError
@@ -173,3 +173,12 @@ def test_a_patient_is_on_one_side_of_a_split_however_much_data_there_is(tmp_path
     assert not rest & aside
     assert 0.12 < len(aside) / len(rest | aside) < 0.28
     assert hold_out(examples[:200])[1] == [example for example in examples[:200] if example.patient in aside]
+
+
+def test_a_tuberculosis_mask_needs_the_label_and_must_mark_something(tmp_path):
+    cv2.imwrite(str(tmp_path / "empty.png"), np.zeros((8, 8), "uint8"))
+    with pytest.raises(DataError, match="row 2: it has a tuberculosis_mask, but is not labelled with tuberculosis"):
+        read(tmp_path, "file,patient,tb,TB mask\na.png,1,no,empty.png")
+    [example] = read(tmp_path, "file,patient,tb,TB mask\na.png,1,yes,empty.png")
+    with pytest.raises(DataError, match=r"row 2: .*empty\.png marks nothing"):
+        read_lesions(example)

@@ -5,24 +5,36 @@ import pytest
 import torch
 
 from hilum.rig.programs import free_port
-from training import loop
+from training import batches, loop
 from training.errors import DataError
 from training.loop import Schedule, fit, forward
 from training.quantising import holds
 from training.run import Run, rank, together
 
 
+def draw(rng):
+    return [rng.normal(size=(8, 2)).astype("float32") * torch.rand(1).item() ** 0.1]
+
+
 def fit_line(folder, stop_after=None, validate=None, rate=0.2, seed=0):
     calls = iter(range(stop_after or 100))
 
-    def loss(network, rng):
+    def loss(network, inputs):
         if next(calls, None) is None:
             raise KeyboardInterrupt
-        inputs = rng.normal(size=(8, 2)).astype("float32")
-        return ((forward(network, inputs) - torch.from_numpy(inputs).sum(1, keepdim=True)) ** 2).mean()
+        return ((forward(network, inputs) - inputs.sum(1, keepdim=True)) ** 2).mean()
 
-    schedule = Schedule(60, rate, epoch=5, patience=2)
-    return fit(Run(folder, seed=seed), "line", lambda: torch.nn.Linear(2, 1), loss, schedule, validate).weight.detach()
+    run, schedule = Run(folder, seed=seed), Schedule(60, rate, epoch=5, patience=2)
+    return fit(run, "line", lambda: torch.nn.Linear(2, 1), draw, loss, schedule, validate).weight.detach()
+
+
+def test_batches_are_the_same_when_other_processes_draw_them(monkeypatch):
+    def drawn(processes):
+        monkeypatch.setattr(batches, "_spare_cores", lambda: processes)
+        return torch.stack([inputs for [inputs] in batches.batches(draw, 1, range(3, 9))])
+
+    assert torch.equal(drawn(0), drawn(2))
+    assert drawn(2).unique().numel() == 6 * 8 * 2
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
@@ -52,6 +64,7 @@ def test_a_run_that_diverges_says_so(tmp_path):
         fit_line(tmp_path, rate=1e30)
 
 
+@pytest.mark.skipif(torch.cuda.device_count() == 1, reason="each process needs a GPU of its own")
 def test_two_processes_under_torchrun_share_one_training(tmp_path):
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", f"--master-port={free_port()}"]
     subprocess.run([*launch, "-m", "tests.training.test_loop", tmp_path], check=True, timeout=200)

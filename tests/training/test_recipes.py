@@ -79,6 +79,7 @@ def test_a_radiograph_recipe_ends_in_a_bundle_that_serves(
     monkeypatch.setattr("worker.cxr.analyser.GATE_THRESHOLD", 0)  # the gate would know a drawing from a chest
     drawing = cv2.imread(str(data / "films/images/0.png"), cv2.IMREAD_GRAYSCALE)
     assert list(served(bundle, [film(drawing, bits=8)], tmp_path)["findings"]) == list(bundle.manifest.findings)
+    assert ("heatmaps that peak on a lesion" in (bundle.folder / CARD).read_text()) == (combiner is Vote)
     if recipe == "pneumonia-tb-vote":
         assert load_models(bundle, Cuda("fp16", torch.device("cpu")))
         onnx.shape_inference.infer_shapes(read_graph(bundle.graph("classifiers"), "fp16"), True, True)
@@ -88,6 +89,8 @@ def test_from_a_folder_to_a_model_that_has_learnt_and_its_reports(data, tmp_path
     settings = ["members=test_resnet", "epochs=25", "rate=0.003", "cosine=true"]
     bundle = trained("cardiomegaly-densenet", data, tmp_path, *settings)
     assert list(served(bundle, [film()], tmp_path)["findings"]) == ["cardiomegaly"]
+    portable = served(bundle, [film(ViewPosition="AP")], tmp_path / "ap")
+    assert (portable["status"], "PA films alone" in portable["reason"]) == ("not_analysed", True)
     assert hilum("evaluate", bundle.folder, "--data", data, "--out", tmp_path).exit_code == 0
     evaluation = json.loads((tmp_path / "evaluation.json").read_text())
     overall, left_out = evaluation["tasks"]["cardiomegaly"]["overall"], evaluation["left_out"]["a training patient"]

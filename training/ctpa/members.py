@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from training.batches import Batch, stacked
 from training.ctpa.patches import SIZE, draw_patch
 from training.ctpa.volumes import Volume
 from training.loop import forward
@@ -40,9 +41,12 @@ class ClotNetworks(nn.Module):
         return torch.cat(maps, 1) + _PRIOR_LOGIT
 
 
-def clot_loss(volumes: list[Volume], networks: ClotNetworks, rng: np.random.Generator) -> Tensor:
-    hu, masks = map(np.stack, zip(*(draw_patch(rng, volumes) for _ in range(_BATCH)), strict=True))
-    truth = functional.avg_pool2d(torch.from_numpy(masks), 2)
+def draw_patches(volumes: list[Volume], rng: np.random.Generator) -> Batch:
+    return stacked(draw_patch(rng, volumes) for _ in range(_BATCH))
+
+
+def clot_loss(networks: ClotNetworks, hu: Tensor, masks: Tensor) -> Tensor:
+    truth = functional.avg_pool2d(masks, 2)
     return torch.stack([_member_loss(logits, truth) for logits in forward(networks, hu).split(1, 1)]).mean()
 
 

@@ -1,5 +1,7 @@
 """Make one film look like another patient's, on another machine."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -11,18 +13,18 @@ _ROWS, _COLUMNS = np.mgrid[:SIZE, :SIZE].astype(np.float32) - SIZE / 2
 
 def reposition(rng: np.random.Generator, *images: Array, bend: float = 0.0, zoom: float = 1.0) -> list[Array]:
     """Shift, turn and scale the images alike. `bend`, in pixels, also reshapes the organs."""
-    angle = rng.normal(0, 0.07)
-    stride = np.exp(rng.uniform(-0.22, 0.2) + rng.uniform(-0.08, 0.08, 2)) / zoom
-    shift = SIZE / 2 + rng.uniform(-0.07, 0.07, 2) * SIZE
-    x = (_COLUMNS * np.cos(angle) - _ROWS * np.sin(angle)) * stride[0] + shift[0] + bend * _smooth(rng, 5)
-    y = (_COLUMNS * np.sin(angle) + _ROWS * np.cos(angle)) * stride[1] + shift[1] + bend * _smooth(rng, 4)
-    return [cv2.remap(image, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR) for image in images]
+    cosine, sine = math.cos(angle := rng.normal(0, 0.07)), math.sin(angle)
+    across, down = (np.exp(rng.uniform(-0.22, 0.2) + rng.uniform(-0.08, 0.08, 2)) / zoom).tolist()
+    x = (_COLUMNS * cosine - _ROWS * sine) * across + SIZE * rng.uniform(0.43, 0.57) + bend * _smooth(rng, 5)
+    y = (_COLUMNS * sine + _ROWS * cosine) * down + SIZE * rng.uniform(0.43, 0.57) + bend * _smooth(rng, 4)
+    return [cv2.remap(image, x, y, cv2.INTER_LINEAR) for image in images]
 
 
 def retone(rng: np.random.Generator, film: Array) -> Array:
     """Another tone curve, edge enhancement, shading and noise."""
     tones = np.cumsum(np.exp(rng.normal(0, 0.4, 6)))
-    film = np.interp(film ** np.exp(rng.normal(0, 0.35)), np.linspace(0, 1, 6), tones / tones[-1])
+    curve = np.interp(np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.35)), np.linspace(0, 1, 6), tones / tones[-1])
+    film = cv2.LUT(cv2.convertScaleAbs(film, alpha=255), curve.astype(np.float32))
     detail = film - cv2.GaussianBlur(film, (0, 0), rng.uniform(0.6, 4))
     film = film + rng.uniform(-0.6, 1.2) * detail + 0.05 * _smooth(rng, 3)
     return standardise(film + rng.uniform(0, 0.02) * rng.standard_normal(film.shape, np.float32))

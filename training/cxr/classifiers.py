@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from training.batches import Batch
 from training.cxr.augment import obscure, reposition, retone
 from training.cxr.films import Films
 from training.loop import forward
@@ -61,28 +62,31 @@ def heat(maps: Tensor) -> Tensor:
     return (maps[:, :, ATTENTION].sigmoid() * maps[:, :, CARDIOMEGALY].sigmoid()).mean(1)
 
 
-def classifier_loss(lessons: Lessons, network: Classifiers, rng: np.random.Generator) -> Tensor:
+def draw_lessons(lessons: Lessons, rng: np.random.Generator) -> Batch:
     odds = np.where(lessons.cardiomegaly, 0.25 / max(lessons.cardiomegaly.mean(), 1e-3), 0.75)
     chosen = rng.choice(len(odds), _BATCH, p=odds / odds.sum())
     films, hearts = zip(*(reposition(rng, lessons.films[i], lessons.hearts[i]) for i in chosen), strict=True)
-    images = [obscure(rng, film) if rng.random() < 0.15 else film for film in films]
-    maps = forward(network, np.stack([retone(rng, image) for image in images])[:, None])
-    pooled = pool(maps)
-    heart_cells = functional.adaptive_avg_pool2d(torch.from_numpy(np.stack(hearts)) / 255, maps.shape[-1])
-    measured = torch.from_numpy((lessons.ratios[chosen, None] - 0.5) * 10).float()
+    images = np.stack([retone(rng, obscure(rng, film) if rng.random() < 0.15 else film) for film in films])
+    labels = lessons.ratios, lessons.cardiomegaly, lessons.ap_view
+    return images[:, None], np.stack(hearts), *(values[chosen].astype(np.float32) for values in labels)
+
+
+def classifier_loss(
+    network: Classifiers, films: Tensor, hearts: Tensor, ratios: Tensor, cardiomegaly: Tensor, ap_view: Tensor
+) -> Tensor:
+    pooled = pool(maps := forward(network, films))
+    measured = (ratios[:, None] - 0.5) * 10
     ratio_errors = functional.smooth_l1_loss(
         pooled[:, :, RATIO], measured.nan_to_num().expand(-1, len(MEMBERS)), reduction="none", beta=0.3
     )
     return (
-        _cross_entropy(pooled[:, :, CARDIOMEGALY], lessons.cardiomegaly[chosen])
-        + 2 * _cross_entropy(maps[:, :, ATTENTION], heart_cells.numpy())
+        _cross_entropy(pooled[:, :, CARDIOMEGALY], cardiomegaly)
+        + 2 * _cross_entropy(maps[:, :, ATTENTION], functional.adaptive_avg_pool2d(hearts / 255, maps.shape[-1]))
         + (ratio_errors * measured.isfinite()).mean()
-        + 0.4 * _cross_entropy(pooled[:, :, AP_VIEW], lessons.ap_view[chosen])
+        + 0.4 * _cross_entropy(pooled[:, :, AP_VIEW], ap_view)
     )
 
 
-def _cross_entropy(logits: Tensor, truth: Array) -> Tensor:
+def _cross_entropy(logits: Tensor, truth: Tensor) -> Tensor:
     """Every member against the same truth."""
-    return functional.binary_cross_entropy_with_logits(
-        logits, torch.from_numpy(truth).float()[:, None].expand_as(logits)
-    )
+    return functional.binary_cross_entropy_with_logits(logits, truth[:, None].expand_as(logits))

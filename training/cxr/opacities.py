@@ -1,6 +1,7 @@
 """The networks for pneumonia and tuberculosis.
 
 Both labels are scarce, so each network also learns ChestX-ray14's others, which describe the same shadows.
+Where a film's tuberculosis is marked, it learns where, and that the rest of the film is no evidence.
 """
 
 from collections.abc import Sequence
@@ -11,24 +12,25 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from training.batches import Batch, stacked
 from training.cxr.augment import reframe, reposition, retone
 from training.cxr.films import Films
 from training.data.examples import Example
+from training.data.images import read_lesions
 from training.data.labels import NIH_LABELS, NORMAL
 from training.loop import forward
 from training.networks import ImageNetEncoder, convolution
 from worker.arrays import Array
 from worker.cxr.preprocess import SIZE
 
-MEMBERS = {"convnext": ("convnext_atto.d2_in1k", 3), "resnet18": ("resnet18.a1_in1k", 4)}
+MEMBERS = {"resnet18_tv": ("resnet18.tv_in1k", 4), "resnet18_a1": ("resnet18.a1_in1k", 4)}
 PNEUMONIA, TUBERCULOSIS = FINDINGS = "pneumonia", "tuberculosis"
 LABELS = (TUBERCULOSIS, NORMAL, *NIH_LABELS)
-_INPUT_PIXELS = 176
 _SHARPNESS = 1.5  # of the pooling: 0 would be the mean of a map, and infinity its maximum
 _BATCH = 24
-_WEIGHTS = torch.tensor(
-    [4.0 if label == TUBERCULOSIS else 2.0 if label in (PNEUMONIA, NORMAL) else 1.0 for label in LABELS]
-)
+_SCREENED_SHARE = 0.4
+_MAP_WEIGHT = 8.0
+_WEIGHTS = [1.0 if label == TUBERCULOSIS else 0.5 if label in (PNEUMONIA, NORMAL) else 0.25 for label in LABELS]
 
 
 class Opacities(nn.Module):
@@ -42,8 +44,7 @@ class Opacities(nn.Module):
         )
 
     def forward(self, film: Tensor) -> Tensor:
-        small = functional.interpolate(film, _INPUT_PIXELS, mode="bilinear") * 4 - 2
-        return torch.as_tensor(self.head(self.encoder(small)[-1])) - 2
+        return torch.as_tensor(self.head(self.encoder(film * 4 - 2)[-1])) - 2
 
 
 def pool(maps: Tensor) -> Tensor:
@@ -57,6 +58,7 @@ class Lessons:
     labels: Array  # (films, LABELS); NaN where unknown
     offsets: Array  # likewise; added to the logits in training
     odds: Array  # of drawing each film
+    lesions: dict[int, Array]  # of the films whose tuberculosis is marked
 
 
 def lessons_from(films: Films, examples: Sequence[Example]) -> Lessons:
@@ -67,35 +69,50 @@ def lessons_from(films: Films, examples: Sequence[Example]) -> Lessons:
     )
     for source in set(sources):
         odds[sources == source] /= (sources == source).sum() ** 0.25
-    # A quarter of each batch comes from the sources that have tuberculosis, alike from each class of each.
+    # A fixed share of each batch comes from the sources that have tuberculosis, alike from each class of each.
     screened = np.isin(sources, sources[labels[:, 0] == 1])
     _, group, sizes = np.unique(sources + labels[:, 0].astype(str), return_inverse=True, return_counts=True)
     odds = np.where(
-        screened, 0.25 / sizes[group] / len(set(group[screened])), 0.75 * odds / (odds[~screened].sum() or 1)
+        screened,
+        _SCREENED_SHARE / sizes[group] / len(set(group[screened])),
+        (1 - _SCREENED_SHARE) * odds / (odds[~screened].sum() or 1),
     )
     # Each source's own rate of a label is given, so there is nothing to gain by recognising the source.
     offsets = np.zeros_like(labels)
     for source in set(sources):
         offsets[sources == source, 1:] = _log_odds(labels[sources == source, 1:]) - _log_odds(labels[:, 1:])
-    return Lessons(films, labels, offsets, odds / odds.sum())
+    lesions = {index: read_lesions(one) for index, one in enumerate(examples) if one.tuberculosis_mask}
+    return Lessons(films, labels, offsets, odds / odds.sum(), lesions)
 
 
-def opacity_loss(lessons: Lessons, network: Opacities, rng: np.random.Generator) -> Tensor:
+def draw_lessons(lessons: Lessons, rng: np.random.Generator) -> Batch:
     chosen = rng.choice(len(lessons.odds), _BATCH, p=lessons.odds)
-    maps = forward(network, np.stack([_disguised(rng, film) for film in lessons.films[chosen]])[:, None])
-    truth, logits = torch.from_numpy(lessons.labels[chosen]), pool(maps) + torch.from_numpy(lessons.offsets[chosen])
-    errors = functional.binary_cross_entropy_with_logits(logits, truth.nan_to_num(), reduction="none")
-    return (errors * _WEIGHTS * truth.isfinite()).sum() / (4 * _BATCH)
+    blank = np.zeros((SIZE, SIZE), np.uint8)
+    pictures = stacked(_disguised(rng, lessons.films[index], lessons.lesions.get(index, blank)) for index in chosen)
+    mapped = (lessons.labels[chosen, 0] == 0) | np.isin(chosen, list(lessons.lesions))
+    return *pictures, mapped, lessons.labels[chosen], lessons.offsets[chosen]
+
+
+def opacity_loss(
+    network: Opacities, films: Tensor, lesions: Tensor, mapped: Tensor, truth: Tensor, offsets: Tensor
+) -> Tensor:
+    maps = forward(network, films[:, None])
+    errors = functional.binary_cross_entropy_with_logits(pool(maps) + offsets, truth.nan_to_num(), reduction="none")
+    marked = functional.adaptive_avg_pool2d(lesions / 255, maps.shape[-1])
+    misplaced = functional.binary_cross_entropy_with_logits(maps[:, 0], marked, reduction="none").mean((1, 2))
+    return ((errors * truth.isfinite()) @ errors.new_tensor(_WEIGHTS) + _MAP_WEIGHT * misplaced * mapped).mean()
 
 
 def _log_odds(labels: Array) -> Array:
     return np.asarray(np.log(((labels == 1).sum(0) + 0.5) / ((labels == 0).sum(0) + 0.5)))
 
 
-def _disguised(rng: np.random.Generator, film: Array) -> Array:
+def _disguised(rng: np.random.Generator, film: Array, lesions: Array) -> tuple[Array, Array]:
     """Shenzhen's borders and side markers give its labels away."""
-    film = film[:, :: rng.choice([-1, 1])].copy()
+    way = rng.choice([-1, 1])
+    film, lesions = film[:, ::way].copy(), lesions[:, ::way].copy()
     for corner in (np.s_[: SIZE // 6, : SIZE // 4], np.s_[: SIZE // 6, -SIZE // 4 :]):
         if rng.random() < 0.6:
             film[corner] = np.median(film[corner])
-    return retone(rng, reframe(rng, reposition(rng, film, zoom=1.08)[0]))
+    film, lesions = reposition(rng, film, lesions, bend=rng.uniform(0, 4), zoom=1.08)
+    return retone(rng, reframe(rng, film)), lesions

@@ -1,13 +1,14 @@
 """The heart and lung segmenters: taught on outlined films, then adapted to films without outlines."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from training.batches import Batch, Draw, stacked
 from training.cxr.augment import obscure, reposition, retone
 from training.cxr.films import Films, as_bytes
 from training.loop import Schedule, fit, forward, predict
@@ -35,28 +36,19 @@ class Segmenter(nn.Module):
 
 def train_segmenters(run: Run, outlined: Films, masks: Array, others: Films) -> list[Segmenter]:
     """Outlined films come from one clinic. Model-labelled `others` carry the skill to ward films."""
-
-    def taught(network: Segmenter, rng: np.random.Generator) -> Tensor:
-        return _outline_loss(*_try(network, rng, _draw(rng, outlined, masks, 8)))
-
-    teacher = fit(run, "segmenter-teacher", lambda: Segmenter(*_CONVNEXT, run.pretrained), taught, Schedule(800, 8e-4))
+    build, draw = partial(Segmenter, *_CONVNEXT, run.pretrained), partial(_draw, [(outlined, masks, 8)], 0.6, 1.0)
+    teacher = fit(run, "segmenter-teacher", build, draw, partial(_loss, 0), Schedule(800, 8e-4))
     guessed = run.cached("model-labelled-masks", len(others), partial(outlines, teacher, others))
 
-    def adapted(network: Segmenter, rng: np.random.Generator) -> Tensor:
-        pairs = _draw(rng, outlined, masks, 4) + _draw(rng, others, guessed, 4)
-        return _outline_loss(*_try(network, rng, pairs))
+    def mixed(own: int, obscured: float, zoom: float) -> Draw:
+        return partial(_draw, [(outlined, masks, own), (others, guessed, 8 - own)], obscured, zoom)
 
-    student = fit(run, "segmenter", lambda: copy.deepcopy(teacher), adapted, Schedule(1000, 4e-4))
-
-    def measured(own: int, obscured: float, zoom: float, network: Segmenter, rng: np.random.Generator) -> Tensor:
-        pairs = _draw(rng, outlined, masks, own) + _draw(rng, others, guessed, 8 - own)
-        logits, truth = _try(network, rng, pairs, obscured, zoom)
-        return _outline_loss(logits, truth) + 3 * (_soft_ratio(logits.sigmoid()) - _soft_ratio(truth)).abs().mean()
-
-    polish, close_up = partial(measured, 7, 0.15, 1.0), partial(measured, 6, 0.3, 1.15)
+    build = partial(copy.deepcopy, teacher)
+    student = fit(run, "segmenter", build, mixed(4, 0.6, 1.0), partial(_loss, 0), Schedule(1000, 4e-4))
+    polished, resnet = partial(copy.deepcopy, student), partial(Segmenter, *_RESNET, run.pretrained)
     return [
-        fit(run, "segmenter-polished", lambda: copy.deepcopy(student), polish, Schedule(1000, 4e-4)),
-        fit(run, "segmenter-resnet", lambda: Segmenter(*_RESNET, run.pretrained), close_up, Schedule(1400, 2e-3)),
+        fit(run, "segmenter-polished", polished, mixed(7, 0.15, 1.0), partial(_loss, 3), Schedule(1000, 4e-4)),
+        fit(run, "segmenter-resnet", resnet, mixed(6, 0.3, 1.15), partial(_loss, 3), Schedule(1400, 2e-3)),
     ]
 
 
@@ -66,28 +58,22 @@ def outlines(segmenter: Segmenter, films: Films) -> Iterator[Array]:
         yield as_bytes(sigmoid(logits)).transpose(1, 2, 0)
 
 
-def _draw(rng: np.random.Generator, films: Films, masks: Array, count: int) -> list[tuple[Array, Array]]:
-    return [(films[index], masks[index]) for index in rng.integers(len(films), size=count)]
+def _draw(sets: Sequence[tuple[Films, Array, int]], obscured: float, zoom: float, rng: np.random.Generator) -> Batch:
+    """So many from each set of films and masks."""
+    moved = [
+        reposition(rng, films[index], masks[index], bend=rng.uniform(0, 6), zoom=zoom)
+        for films, masks, count in sets
+        for index in rng.integers(len(films), size=count)
+    ]
+    return stacked((retone(rng, obscure(rng, film) if rng.random() < obscured else film), mask) for film, mask in moved)
 
 
-def _try(
-    network: Segmenter,
-    rng: np.random.Generator,
-    pairs: list[tuple[Array, Array]],
-    obscured: float = 0.6,
-    zoom: float = 1.0,
-) -> tuple[Tensor, Tensor]:
-    """The network's logits for augmented films, and their masks."""
-    moved = [reposition(rng, film, mask, bend=rng.uniform(0, 6), zoom=zoom) for film, mask in pairs]
-    films = np.stack([retone(rng, obscure(rng, film) if rng.random() < obscured else film) for film, _ in moved])
-    truth = torch.from_numpy(np.stack([mask for _, mask in moved])).permute(0, 3, 1, 2) / 255
-    return forward(network, films[:, None]), truth
-
-
-def _outline_loss(logits: Tensor, truth: Tensor) -> Tensor:
+def _loss(ratio_weight: float, network: Segmenter, films: Tensor, masks: Tensor) -> Tensor:
+    logits, truth = forward(network, films[:, None]), masks.permute(0, 3, 1, 2) / 255
     # The ratio depends on each organ's outermost column, which area losses hardly feel.
     extent = mask_loss(logits.amax(2, keepdim=True), truth.amax(2, keepdim=True))
-    return mask_loss(logits, truth) + 0.5 * extent
+    ratio = (_soft_ratio(logits.sigmoid()) - _soft_ratio(truth)).abs().mean()
+    return mask_loss(logits, truth) + 0.5 * extent + ratio_weight * ratio
 
 
 def _soft_ratio(masks: Tensor) -> Tensor:

@@ -38,6 +38,7 @@ class Example:
     age: float | None = None
     side: Side | None = None
     mask: Path | None = None
+    tuberculosis_mask: Path | None = None
     ratio: float | None = None  # cardiothoracic
     clot_slices: frozenset[str] | None = None  # file names, without their endings
 

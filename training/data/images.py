@@ -35,9 +35,19 @@ def read_organs(example: Example) -> Array:
     assert example.mask
     if (mask := _grey(example, example.mask)).max() > 2:
         raise DataError(f"{example.origin}: {example.mask} must hold 1 for lung, 2 for heart and 0 elsewhere")
-    return cv2.resize(
-        np.dstack([mask == 1, mask == 2]).astype(np.uint8) * 255, (SIZE, SIZE), interpolation=cv2.INTER_AREA
-    )
+    return _squeezed(np.dstack([mask == 1, mask == 2]))
+
+
+def read_lesions(example: Example) -> Array:
+    """(SIZE, SIZE): how much of each pixel is marked as tuberculosis, from 0 to 255."""
+    assert example.tuberculosis_mask
+    if not (mask := _grey(example, example.tuberculosis_mask) > 0).any():
+        raise DataError(f"{example.origin}: {example.tuberculosis_mask} marks nothing")
+    return _squeezed(mask)
+
+
+def _squeezed(mask: Array) -> Array:
+    return cv2.resize(mask.astype(np.uint8) * 255, (SIZE, SIZE), interpolation=cv2.INTER_AREA)
 
 
 def _grey(example: Example, path: Path) -> Array:

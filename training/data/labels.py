@@ -34,6 +34,7 @@ _SPELLINGS = {
     "source": ("source_repo", "site", "hospital"),
     "cardiothoracic_ratio": ("ctr",),
     "tuberculosis": ("tb",),
+    "tuberculosis_mask": ("tb_mask",),
     EMBOLISM: ("pe", "embolism"),
     NORMAL: ("no_finding", "no_findings", "none", "healthy"),
 }
@@ -107,12 +108,15 @@ def _example(row: Row, files: _Files, data_set: str, denied: dict[str, bool]) ->
     row = replace(row, cells=row.cells | {key: value for key, value in stated.items() if not row[key]})
     if (ratio := row.number("cardiothoracic_ratio")) and ratio > 1:
         raise row.fault(f"the cardiothoracic ratio is {ratio:g}; give it as a fraction, such as 0.52")
+    labels = _labels(row, denied)
+    if row["tuberculosis_mask"] and not labels.get("tuberculosis"):
+        raise row.fault("it has a tuberculosis_mask, but is not labelled with tuberculosis")
     return Example(
         path,
         _patient(row),
         data_set,
         row.place,
-        _labels(row, denied),
+        labels,
         is_ct=path.suffix == ".npz" or modality == "CT",
         source=row["source"] or data_set,
         view=_view(row["view"]),
@@ -120,6 +124,7 @@ def _example(row: Row, files: _Files, data_set: str, denied: dict[str, bool]) ->
         age=row.number("age", "y|years?|yrs?"),
         side=row.choice("split", _SIDES),
         mask=files.mask(row, path),
+        tuberculosis_mask=files.find(row, "tuberculosis_mask") if row["tuberculosis_mask"] else None,
         ratio=ratio,
     )
 

@@ -1,6 +1,7 @@
 """Put labelled examples to a bundle, through the worker's own preprocessing and ensembles."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
@@ -10,7 +11,7 @@ import numpy as np
 from dicom_node.findings import Pipeline
 from training.ctpa.trials import hits, readings
 from training.data.examples import Example
-from training.data.images import read_organs, read_square
+from training.data.images import read_lesions, read_organs, read_square
 from training.data.labels import NORMAL
 from training.data.scans import read_scan
 from training.errors import DataError
@@ -42,8 +43,9 @@ def suits(bundle: Bundle, example: Example) -> bool:
     return outlined or not example.labels.keys().isdisjoint(bundle.manifest.findings)
 
 
-def ask(loaded: Loaded, examples: Sequence[Example]) -> Answers:
-    bundle, answers = loaded.bundle, Answers()
+def ask(loaded: Loaded, examples: Sequence[Example], *, seen: int = 0) -> Answers:
+    """`seen` counts the examples that were kept from it, as a training patient's."""
+    bundle, answers = loaded.bundle, Answers(left_out=+Counter({"a training patient": seen}))
     one = {cxr.GATE: _gate, heart.HEART: _heart, Pipeline.CXR: _film, Pipeline.CTPA: _scan}[bundle.job]
     for example in progress(examples, f"Evaluating in {loaded.runtime.precision}", len(examples)):
         if not example.as_old_as(bundle.manifest.youngest_age):
@@ -65,8 +67,8 @@ def _gate(loaded: Loaded, example: Example, answers: Answers) -> None:
 
 def _film(loaded: Loaded, example: Example, answers: Answers) -> None:
     reading = cxr.read(loaded, square := read_square(example))
-    if reading.failure:
-        answers.left_out[reading.failure] += 1
+    if failure := cxr.ONLY_PA if loaded.bundle.manifest.pa_only and example.view == "AP" else reading.failure:
+        answers.left_out[failure] += 1
         return
     for (name, spec), inputs, heat in zip(
         loaded.bundle.manifest.findings.items(), reading.inputs, reading.heat, strict=True
@@ -77,6 +79,11 @@ def _film(loaded: Loaded, example: Example, answers: Answers) -> None:
             if example.labels.get(NORMAL):
                 flagged = answer.score >= spec.threshold
                 answers.measure(f"Films with no finding flagged for {name}, {example.data_set}", example, flagged)
+            if name == "tuberculosis" and example.tuberculosis_mask:
+                peak = cv2.resize(heat, square.shape, interpolation=cv2.INTER_CUBIC).argmax()
+                answers.measure(
+                    "Tuberculosis heatmaps that peak on a lesion", example, read_lesions(example).flat[peak] > 0
+                )
     if reading.anatomy and example.ratio:
         error = abs(reading.anatomy.cardiothoracic_ratio - example.ratio)
         answers.measure("Cardiothoracic ratio, absolute error", example, error)

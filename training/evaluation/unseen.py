@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from training.data.examples import Example, Side, sides
+from training.evaluation.asking import suits
 from worker.bundle import Bundle
 
 TRAINED_ON = "trained-on.txt"
@@ -15,9 +16,10 @@ def write_traces(examples: Iterable[Example], folder: Path) -> None:
     )
 
 
-def unseen(bundle: Bundle, examples: Sequence[Example]) -> list[Example]:
-    """Less every patient that the bundle has seen an image of, or that the data set aside for training."""
+def unseen_and_seen(bundle: Bundle, examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
+    """Of those that suit it. It has seen a patient if it has seen an image of theirs, or the data mark them `train`."""
     traces = set(bundle.verified(TRAINED_ON).read_text("ascii").split())
     seen = {example.patient for example in examples if not traces.isdisjoint(example.traces())}
     seen |= {patient for patient, side in sides(examples).items() if side is Side.TRAIN}
-    return [example for example in examples if example.patient not in seen]
+    suited = [example for example in examples if suits(bundle, example)]
+    return [one for one in suited if one.patient not in seen], [one for one in suited if one.patient in seen]

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from training.batches import Batch
 from training.errors import DataError
 from training.loop import Schedule, fit, forward
 from training.methods.members import Member
@@ -38,13 +39,15 @@ def learnt(run: Run, name: str, kind: CombinerName, logits: dict[str, Array], tr
         return fit_stack(logits, truth, on_probabilities=True)
     table = sigmoid(np.column_stack(list(logits.values()))).astype(np.float32)
 
-    def loss(network: nn.Sequential, rng: np.random.Generator) -> Tensor:
+    def draw(rng: np.random.Generator) -> Batch:
         rows = rng.integers(len(truth), size=32)
-        return functional.binary_cross_entropy_with_logits(
-            forward(network, table[rows])[:, 0], torch.tensor(truth[rows]).float()
-        )
+        return table[rows], truth[rows]
 
-    return from_torch(fit(run, name, lambda: _mlp(len(logits)), loss, Schedule(1500, 1e-2, "adam", 0)), list(logits))
+    def loss(network: nn.Sequential, inputs: Tensor, ill: Tensor) -> Tensor:
+        return functional.binary_cross_entropy_with_logits(forward(network, inputs)[:, 0], ill.float())
+
+    network = fit(run, name, lambda: _mlp(len(logits)), draw, loss, Schedule(1500, 1e-2, "adam", 0))
+    return from_torch(network, list(logits))
 
 
 class Joint(nn.Module):

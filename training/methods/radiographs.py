@@ -32,10 +32,9 @@ class FilmPaper:
     enhanced: bool = False
     only_normals: bool = False  # are negatives; films with other findings are left out of training
 
-    def train(self, examples: Sequence[Example], method: Method, run: Run, out: Path) -> None:
-        development, held_out = hold_out(
-            [one for one in examples if one.is_frontal and one.as_old_as(method.youngest_age)]
-        )
+    def train(self, examples: Sequence[Example], method: Method, run: Run, out: Path, *, pa_only: bool = False) -> None:
+        frontal = [one for one in examples if one.is_frontal and not (pa_only and one.view == "AP")]
+        development, held_out = hold_out([one for one in frontal if one.as_old_as(method.youngest_age)])
         training = [example for example in development if self._class(example) is not None]
         require(training, *self.findings)
         classes = np.array(list(map(self._class, training)))
@@ -56,6 +55,7 @@ class FilmPaper:
             trained.findings,
             method.youngest_age,
             method.int8,
+            pa_only,
         )
         told = cards.method(run, method, cards.count(training, *self.findings), trained.cross_validation)
         publish(run, out, draft, development, held_out, run_details=told)

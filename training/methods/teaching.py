@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from training.batches import Batch
 from training.data.examples import set_aside
 from training.loop import Network, fit, forward, predict
 from training.methods.lessons import Lessons
@@ -56,18 +57,19 @@ class Teacher:
         watched = self.method.patience > 0 and set(classes[rows[aside]]) == set(classes[rows[~aside]])
         training = rows[~aside] if watched else rows
 
-        def loss(network: Network, rng: np.random.Generator) -> Tensor:
+        def draw(rng: np.random.Generator) -> Batch:
             chosen = rng.choice(training, min(self.method.batch, len(training)), replace=False)
-            return _cross_entropy(forward(network, (take or self.lessons.varied)(chosen)).flatten(1), classes[chosen])
+            return (take or self.lessons.varied)(chosen), classes[chosen]
+
+        def loss(network: Network, inputs: Tensor, truth: Tensor) -> Tensor:
+            return _cross_entropy(forward(network, inputs).flatten(1), truth)
 
         def validate(network: Network) -> float:
-            return float(
-                _cross_entropy(_logits(network, take or self.lessons.plain, rows[aside]), classes[rows[aside]])
-            )
+            logits = _logits(network, take or self.lessons.plain, rows[aside])
+            return float(_cross_entropy(logits, torch.from_numpy(classes[rows[aside]])))
 
-        return fit(
-            self.run, name, build, loss, self.method.schedule(len(training), epochs), validate if watched else None
-        )
+        schedule = self.method.schedule(len(training), epochs)
+        return fit(self.run, name, build, draw, loss, schedule, validate if watched else None)
 
     @property
     def _name(self) -> str:
@@ -93,6 +95,6 @@ def _logits(network: nn.Module, take: _Take, rows: Array) -> Tensor:
     return torch.from_numpy(np.array(list(predict(network, take, rows)))).flatten(1)
 
 
-def _cross_entropy(logits: Tensor, classes: Array) -> Tensor:
+def _cross_entropy(logits: Tensor, classes: Tensor) -> Tensor:
     """With one finding this is the binary loss on a sigmoid; with more, the loss on a softmax."""
-    return functional.cross_entropy(functional.pad(logits, (1, 0)), torch.from_numpy(classes).long())
+    return functional.cross_entropy(functional.pad(logits, (1, 0)), classes.long())

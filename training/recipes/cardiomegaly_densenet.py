@@ -24,4 +24,4 @@ class Settings(Method):
 
 
 def train(examples: Sequence[Example], settings: Settings, run: Run, out: Path) -> None:
-    _PAPER.train([example for example in examples if settings.with_ap or example.view != "AP"], settings, run, out)
+    _PAPER.train(examples, settings, run, out, pa_only=not settings.with_ap)

@@ -103,9 +103,8 @@ def _train_classifiers(
         cardiomegaly=truth(examples, FINDING),
         ap_view=np.array([example.view == "AP" for example in examples]),
     )
-    build, loss = partial(classifiers.Classifiers, run.pretrained), partial(classifiers.classifier_loss, lessons)
-    networks: classifiers.Classifiers = fit(run, "classifiers", build, loss, Schedule(1200, 6e-4))
-    return networks
+    build, draw = partial(classifiers.Classifiers, run.pretrained), partial(classifiers.draw_lessons, lessons)
+    return fit(run, "classifiers", build, draw, classifiers.classifier_loss, Schedule(1200, 6e-4))
 
 
 def _stack(run: Run, examples: Sequence[Example]) -> FindingSpec:

@@ -14,6 +14,7 @@ from xgboost import XGBClassifier
 
 from dicom_node.findings import Pipeline
 from training import cards
+from training.batches import Batch
 from training.data.examples import Example, hold_out
 from training.data.scans import read_scan
 from training.errors import DataError
@@ -139,11 +140,13 @@ class _Unet(nn.Module):
         def build() -> nn.Module:
             return nn.Sequential(_Window(), UNet(PlainEncoder(1, _UNET_WIDTHS), _UNET_WIDTHS, 1))
 
-        def loss(network: nn.Module, rng: np.random.Generator) -> Tensor:
-            images, truth = _flipped(rng, hu, masks, rng.integers(len(hu), size=4))
-            return mask_loss(enlarge(forward(network, images), truth.shape[2:]), torch.from_numpy(truth))
+        def draw(rng: np.random.Generator) -> Batch:
+            return _flipped(rng, hu, masks, rng.integers(len(hu), size=4))
 
-        self.members = nn.ModuleDict({"unet": fit(run, "unet", build, loss, Schedule(600, 2e-3))})
+        def loss(network: nn.Module, images: Tensor, truth: Tensor) -> Tensor:
+            return mask_loss(enlarge(forward(network, images), truth.shape[2:]), truth)
+
+        self.members = nn.ModuleDict({"unet": fit(run, "unet", build, draw, loss, Schedule(600, 2e-3))})
 
     def forward(self, hu: Tensor) -> tuple[Tensor]:
         return (enlarge(self.members["unet"](hu), hu.shape[2:]).sigmoid(),)

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from dicom_node.findings import Pipeline
 from training import cards
+from training.batches import Batch
 from training.cxr.augment import obscure, reframe, reposition, retone
 from training.cxr.decoys import decoy
 from training.cxr.films import Films, read_films
@@ -41,8 +41,8 @@ def train(examples: Sequence[Example], _: Settings, run: Run, out: Path) -> None
     require(training, FRONTAL)
     films, sizes = read_films(run, "films", training), Counter(example.data_set for example in training)
     odds = np.array([sizes[example.data_set] ** -0.5 for example in training])  # or the largest set drowns the rest
-    loss = partial(_loss, films, truth(training, FRONTAL), odds)
-    network = fit(run, "gate", partial(_Gate, run.pretrained), loss, Schedule(1200, 2e-3))
+    draw = partial(_draw, films, truth(training, FRONTAL), odds)
+    network = fit(run, "gate", partial(_Gate, run.pretrained), draw, _loss, Schedule(1200, 2e-3))
     export_graph(film_graph(_Served(network), [FRONTAL], films), run.staging, GATE, int8=False)
     draft = Draft(NAME, Pipeline.CXR, SETTINGS, [], [GATE], youngest_age=0, int8=False)
     publish(run, out, draft, training, held_out, training=cards.count(training, FRONTAL))
@@ -68,7 +68,7 @@ class _Served(nn.Module):
         return (self.gate(film).sigmoid(),)
 
 
-def _loss(films: Films, frontal: Array, odds: Array, network: _Gate, rng: np.random.Generator) -> Tensor:
+def _draw(films: Films, frontal: Array, odds: Array, rng: np.random.Generator) -> Batch:
     chests, others = (
         films[rng.choice(len(films), count, p=odds * kind / (odds @ kind))]
         for kind, count in ((frontal, _FRONTALS), (~frontal, _OTHERS))
@@ -76,5 +76,8 @@ def _loss(films: Films, frontal: Array, odds: Array, network: _Gate, rng: np.ran
     images = [obscure(rng, film) if rng.random() < 0.4 else film for film in (*chests, *others)]
     images += [decoy(rng, film) for film in chests[:_DECOYS]]
     moved = (reposition(rng, image[:, :: rng.choice([-1, 1])], zoom=rng.uniform(0.85, 1.05))[0] for image in images)
-    logits = forward(network, np.stack([retone(rng, reframe(rng, image)) for image in moved])[:, None])
-    return functional.binary_cross_entropy_with_logits(logits, (torch.arange(len(logits)) < _FRONTALS).float())
+    return np.stack([retone(rng, reframe(rng, image)) for image in moved])[:, None], np.arange(len(images)) < _FRONTALS
+
+
+def _loss(network: _Gate, images: Tensor, frontal: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(forward(network, images), frontal.float())

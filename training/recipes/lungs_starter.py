@@ -18,6 +18,7 @@ from training.cxr.opacities import (
     PNEUMONIA,
     TUBERCULOSIS,
     Opacities,
+    draw_lessons,
     lessons_from,
     opacity_loss,
     pool,
@@ -38,7 +39,7 @@ from worker.cxr.preprocess import SETTINGS
 
 NAME = "lungs-starter"
 _THRESHOLD_PERCENT = 8  # of the patients
-_SCHEDULES = {"convnext": Schedule(1400, 6e-4), "resnet18": Schedule(1200, 1.5e-3)}
+_SCHEDULES = {"resnet18_tv": Schedule(1600, 7e-4), "resnet18_a1": Schedule(1600, 1.5e-3)}
 # The share of normal films to flag, and the lowest threshold: most normals come from a source without tuberculosis.
 _THRESHOLDS = {PNEUMONIA: (0.10, 0.0), TUBERCULOSIS: (0.03, 0.5)}
 # Reports name one shadow in several ways, and the commoner names are the better learnt.
@@ -60,9 +61,10 @@ def train(examples: Sequence[Example], settings: Settings, run: Run, out: Path) 
     if not (normals := [example for example in aside if example.labels.get(NORMAL)]):
         raise DataError(f"{NAME} needs more films with no finding, to set its thresholds")
     films = read_films(run, "films", training)
-    loss = partial(opacity_loss, lessons_from(films, training))
+    draw = partial(draw_lessons, lessons_from(films, training))
     members = [
-        fit(run, name, partial(Opacities, *MEMBERS[name], run.pretrained), loss, _SCHEDULES[name]) for name in MEMBERS
+        fit(run, name, partial(Opacities, *design, run.pretrained), draw, opacity_loss, _SCHEDULES[name])
+        for name, design in MEMBERS.items()
     ]
     export_graph(film_graph(_Served(members), ["logits", "heat"], films), run.staging, CLASSIFIERS, int8=settings.int8)
     draft = Draft(

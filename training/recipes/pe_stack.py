@@ -14,6 +14,7 @@ from torchvision.transforms import v2
 
 from dicom_node.findings import EMBOLISM, Pipeline
 from training import cards
+from training.batches import Batch
 from training.ctpa.trials import through_lungs
 from training.cxr.films import Films, as_bytes
 from training.data.examples import Example, hold_out
@@ -124,12 +125,14 @@ def _rows(examples: Sequence[Example], settings: Settings) -> Iterator[Array]:
 
 
 def _front(run: Run, settings: Settings, images: Films) -> nn.Module:
-    def loss(network: nn.Module, rng: np.random.Generator) -> Tensor:
-        batch = images.batch(rng.integers(len(images), size=4))
-        return functional.mse_loss(forward(network, batch), torch.from_numpy(batch))
+    def draw(rng: np.random.Generator) -> Batch:
+        return [images.batch(rng.integers(len(images), size=4))]
+
+    def loss(network: nn.Module, batch: Tensor) -> Tensor:
+        return functional.mse_loss(forward(network, batch), batch)
 
     steps = (
-        [fit(run, "autoencoder", filters.Autoencoder, loss, Schedule(1000, 3e-3, "adam", 0)).cpu()]
+        [fit(run, "autoencoder", filters.Autoencoder, draw, loss, Schedule(1000, 3e-3, "adam", 0)).cpu()]
         if settings.autoencoder
         else []
     )

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from dicom_node.findings import EMBOLISM, Pipeline
 from dicom_node.shadow import Evidence
 from training import cards
-from training.ctpa.members import MEMBERS, ClotNetworks, clot_loss
+from training.ctpa.members import MEMBERS, ClotNetworks, clot_loss, draw_patches
 from training.ctpa.trials import Trial, painted_out, run_trial
 from training.ctpa.volumes import Volume, calibration, prepare
 from training.data.examples import Example, Side
@@ -86,7 +86,8 @@ class _Served(nn.Module):
 
 
 def _fit(run: Run, name: str, volumes: list[Volume], steps: int) -> Graph:
-    networks = fit(run, name, partial(ClotNetworks, run.pretrained), partial(clot_loss, volumes), Schedule(steps, 2e-3))
+    build, draw = partial(ClotNetworks, run.pretrained), partial(draw_patches, volumes)
+    networks = fit(run, name, build, draw, clot_loss, Schedule(steps, 2e-3))
     return ct_graph(_Served(networks), ["clot"], Field((0, 0)), NEIGHBOURS_MM, calibration(volumes))
 
 

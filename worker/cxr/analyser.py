@@ -4,9 +4,10 @@ import cv2
 
 from dicom_node.errors import NotAnalysable
 from dicom_node.findings import Finding, Line, Measurement, Outcome, Status
+from dicom_node.routing.radiographs import is_ap
 from worker.arrays import Array
 from worker.cxr.anatomy import Anatomy
-from worker.cxr.ensemble import CLASSIFIERS, GATE, GATE_THRESHOLD, frontal_chance, read
+from worker.cxr.ensemble import CLASSIFIERS, GATE, GATE_THRESHOLD, ONLY_PA, frontal_chance, read
 from worker.cxr.film import read_film
 from worker.cxr.preprocess import standardise
 from worker.jobs import Analysis, Heatmap, Job, age_notes
@@ -31,8 +32,9 @@ class CxrAnalyser:
         findings, measurements, heatmaps, failures = [], [], [], dict[str, str]()
         for loaded in self._ensembles:
             reading, specs = read(loaded, square), loaded.bundle.manifest.findings
-            if reading.failure:  # a lung that is white with pneumonia cannot be outlined, and must still be flagged
-                failures |= dict.fromkeys(specs, reading.failure)
+            failure = ONLY_PA if loaded.bundle.manifest.pa_only and is_ap(job.header) else reading.failure
+            if failure:  # a lung that is white with pneumonia cannot be outlined, and must still be flagged
+                failures |= dict.fromkeys(specs, failure)
                 continue
             for (name, spec), inputs, heat in zip(specs.items(), reading.inputs, reading.heat, strict=True):
                 threshold = job.thresholds.get(name, spec.threshold)

@@ -14,6 +14,7 @@ from worker.runtimes.contract import Model
 
 GATE, SEGMENTER, CLASSIFIERS = "gate", "segmenter", "classifiers"
 FRONTAL, GATE_THRESHOLD = "frontal", 0.5
+ONLY_PA = "the film is AP, and the model learnt from PA films alone"
 _CLOSE_UP_MARGIN = 1.15
 _CLOSEST = 0.72  # of the film's side
 

@@ -46,9 +46,14 @@ def variants(name: RuntimeName, *, many_rows: bool) -> list[Runtime]:
     return found
 
 
-def _load(bundle: Bundle, name: RuntimeName) -> Loaded:
+def variants_for(bundle: Bundle, name: RuntimeName) -> list[Runtime]:
+    """Those that the bundle has graphs for."""
     offered = variants(name, many_rows=bundle.manifest.pipeline is Pipeline.CTPA)
-    *faster, last = (runtime for runtime in offered if bundle.manifest.int8 or runtime.precision != INT8)
+    return [runtime for runtime in offered if bundle.manifest.int8 or runtime.precision != INT8]
+
+
+def _load(bundle: Bundle, name: RuntimeName) -> Loaded:
+    *faster, last = variants_for(bundle, name)
     for runtime in faster:
         try:
             return Loaded(bundle, load_models(bundle, runtime), runtime)
