@@ -4,6 +4,7 @@ So a lost, late or doubled message changes nothing, and the broker never sees pa
 """
 
 import logging
+import ssl
 import uuid
 from pathlib import Path
 from queue import Empty
@@ -77,6 +78,8 @@ def connect(url: str | None, folder: Path) -> Celery:
         broker_connection_max_retries=None,
     )
     if url:
+        if url.startswith("rediss"):  # Celery would take any certificate
+            app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
         app.conf.broker_transport_options = {
             **dict.fromkeys(("socket_timeout", "socket_connect_timeout"), _REPLY_SECONDS),
             "max_retries": 0,

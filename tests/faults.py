@@ -39,7 +39,7 @@ SIGNS = {
     "workers replaced": "worker ended",
     "failed deliveries": "will be tried again",
     "lost the broker": "Connection to broker lost",
-    "lost the database": r"OperationalError \(.*(connection|Connection)",
+    "lost the database": r"OperationalError \(.*[Cc]onnection",
 }
 OUTAGE_SECONDS = (1, 4)
 REPLY_SECONDS = 2  # shorter than most hangs

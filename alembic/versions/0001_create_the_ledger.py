@@ -96,7 +96,7 @@ def upgrade() -> None:
 
     op.create_table(
         "slices",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("case_id", sa.Integer(), nullable=False),
         sa.Column("file", sa.String(), nullable=False),
         sa.Column("frame", sa.Integer(), nullable=True),

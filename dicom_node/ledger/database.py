@@ -15,7 +15,8 @@ from dicom_node.ledger.schema import Case
 _IN_WHEEL = Path(__file__).with_name("migrations")
 MIGRATIONS = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[2] / "alembic"
 _BUSY_SECONDS = 30
-_CONNECT_SECONDS = 10
+# A server that has vanished without closing its connections would otherwise hold a thread for hours.
+_PATIENCE = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
 _LARGEST_IDLE_WAL = 64 << 20
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.ESTALE, errno.EMFILE, errno.ENFILE)
 
@@ -33,7 +34,7 @@ class Ledger:
             url,
             hide_parameters=True,
             pool_pre_ping=not sqlite,
-            connect_args={"timeout": _BUSY_SECONDS} if sqlite else {"connect_timeout": _CONNECT_SECONDS},
+            connect_args={"timeout": _BUSY_SECONDS} if sqlite else _PATIENCE,
         )
         if sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)

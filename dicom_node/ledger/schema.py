@@ -6,11 +6,13 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import (
     JSON,
+    BigInteger,
     Connection,
     Dialect,
     Enum,
     ForeignKey,
     Index,
+    Integer,
     MetaData,
     TypeDecorator,
     UniqueConstraint,
@@ -26,6 +28,7 @@ from dicom_node.routing.route import Extent
 from dicom_node.urgency import is_prior, urgency
 
 _LONGEST_SEARCH = 400  # an entry of a PostgreSQL index holds 2,700 bytes
+_LONG = BigInteger().with_variant(Integer, "sqlite")  # a large network has 2³¹ slices within two years
 
 
 class DeliveryState(StrEnum):
@@ -155,7 +158,7 @@ class Slice(Base):
     __tablename__ = "slices"
     __table_args__ = (Index(None, "case_id", "position"), {"sqlite_autoincrement": True})
 
-    id: Mapped[int] = mapped_column(primary_key=True)
+    id: Mapped[int] = mapped_column(_LONG, primary_key=True)
     case_id: Mapped[int] = mapped_column(ForeignKey(Case.id))
     file: Mapped[str] = mapped_column(ForeignKey(Image.file), index=True)
     frame: Mapped[int | None]

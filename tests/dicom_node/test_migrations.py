@@ -7,8 +7,8 @@ from sqlalchemy import insert, select
 
 from dicom_node.errors import CannotStart
 from dicom_node.ledger.database import MIGRATIONS, Ledger
-from dicom_node.ledger.schema import Base, Case
-from tests.studies import small_film
+from dicom_node.ledger.schema import Base, Case, Slice
+from tests.studies import small_ctpa, small_film
 from tests.ward import Ward
 
 
@@ -58,3 +58,11 @@ def test_a_ledger_from_a_newer_release_is_left_alone(ledger):
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(CannotStart, match="newer hilum"):
         ledger.upgrade()
+
+
+def test_slices_are_numbered_past_32_bits(postgresql, tmp_path):
+    ward = Ward(tmp_path, database_url=postgresql.new_database())
+    with ward.ledger.engine.begin() as connection:
+        connection.exec_driver_sql(f"ALTER SEQUENCE slices_id_seq RESTART {2**31 - 1}")
+    ward.receive(*small_ctpa()[:2])
+    assert max(row.id for row in ward.rows(Slice)) == 2**31
