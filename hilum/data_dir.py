@@ -15,7 +15,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from dicom_node.errors import CannotStart
 from dicom_node.headroom import Headroom
 from dicom_node.ledger.database import Ledger
-from dicom_node.spool import Spool, older
+from dicom_node.spool import Folders, Spool
 from hilum.config import Config
 
 if TYPE_CHECKING:
@@ -36,6 +36,10 @@ def open_broker(config: Config) -> "Celery":
     return broker.connect(config.broker_url, config.data_dir / BROKER)
 
 
+def folders(config: Config) -> Folders:
+    return Folders(config.data_dir / SPOOL)
+
+
 def spare_bytes(config: Config) -> int:
     """That images may still take."""
     return Headroom(nearest_folder(config), config.storage.reserve_mb).spare()
@@ -43,8 +47,7 @@ def spare_bytes(config: Config) -> int:
 
 def unfiled(config: Config, seconds: float) -> int:
     """The number of images that were acknowledged that long ago, and are still not in the ledger."""
-    inbox = config.data_dir / SPOOL / "inbox"
-    return sum(1 for _ in older(inbox, time.time() - seconds)) if inbox.exists() else 0
+    return len(folders(config).unfiled(time.time() - seconds))
 
 
 @contextmanager

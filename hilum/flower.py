@@ -9,6 +9,7 @@ from typing import Any
 from flower.app import Flower
 from flower.options import options
 from flower.urls import settings
+from kombu import Queue
 from sqlalchemy.exc import SQLAlchemyError
 from tornado.httputil import HTTPMessageDelegate, HTTPServerRequest
 from tornado.web import RequestHandler
@@ -16,6 +17,7 @@ from werkzeug.datastructures import Authorization
 
 from dicom_node import tls
 from dicom_node.errors import CannotStart
+from dicom_node.findings import Pipeline
 from dicom_node.ledger.database import Ledger
 from hilum import data_dir, logs
 from hilum.config import Config
@@ -96,9 +98,11 @@ def _serve(config: Config, ledger: Ledger) -> None:
     web = config.flower
     for name, value in (_OPTIONS | {"address": web.host, "port": web.port}).items():
         setattr(options, name, value)
+    queues = data_dir.open_broker(config)  # named here, or Flower knows only those of workers that started before it
+    queues.conf.update(task_default_queue=Pipeline.CXR.value, task_queues=[Queue(one.value) for one in Pipeline])
     flower = _Guarded(
         ledger,
-        capp=data_dir.open_broker(config),
+        capp=queues,
         options=options,
         ssl_options=web.certificate and tls.web_context(web.certificate, web.key),
         **settings,

@@ -16,7 +16,7 @@ def resend(config: Config, names: Sequence[str], to: str | None) -> None:
     destinations = [destination for destination in config.destinations if to in (None, destination.name)]
     if not destinations:
         raise CannotStart(f"the config has no destination{f' named {to}' if to else 's'}")
-    results, bundles = config.data_dir / data_dir.SPOOL / "results", config.chosen_bundles()
+    results, bundles = data_dir.folders(config).results, config.chosen_bundles()
 
     def remedy(session: Session, key: int) -> str:
         shown = live(standings(session, bundles, config.live))

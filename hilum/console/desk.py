@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from flask import current_app, g
 from sqlalchemy.orm import Session
 
 from dicom_node.ledger import audit
 from dicom_node.ledger.database import Ledger
+from dicom_node.spool import Folders
 from hilum import data_dir
 from hilum.config import Config
 from worker.bundle import Bundle
@@ -22,8 +22,8 @@ class Desk:
     bundles: Sequence[Bundle]
 
     @property
-    def spool(self) -> Path:
-        return self.config.data_dir / data_dir.SPOOL
+    def spool(self) -> Folders:
+        return data_dir.folders(self.config)
 
     def standings(self, session: Session) -> dict[str, Standing]:
         return standings(session, self.bundles, self.config.live)

@@ -37,7 +37,7 @@ def labels_and_images() -> Response:
         archive.add("".join(_label_table(kept)), "labels.csv")
         for case, _ in kept:
             for file in session.scalars(select(Image.file).filter_by(case_id=case.id, set_aside=False)):
-                archive.add_path(desk().spool / "images" / file, _place(case) + ("" if case.sop_uid else f"/{file}"))
+                archive.add_path(desk().spool.images / file, _place(case) + ("" if case.sop_uid else f"/{file}"))
     return _download("labels.zip", "application/zip", archive)
 
 

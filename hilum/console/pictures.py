@@ -28,7 +28,7 @@ def image(key: int, file: str) -> Response:
     with desk().ledger.read() as session:
         if not (file.isprintable() and (row := session.get(Image, file))) or row.case_id != key:
             abort(404)
-    path, frame = desk().spool / "images" / file, request.args.get("frame", type=int)
+    path, frame = desk().spool.images / file, request.args.get("frame", type=int)
     try:
         with _DECODING:
             dataset = _multi_frame(path) if frame else read_image(path)

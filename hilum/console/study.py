@@ -59,7 +59,7 @@ def resend(key: int) -> ResponseReturnValue:
     with desk().ledger.write() as session:
         if not session.get(Case, key):
             abort(404)
-        results, shown = desk().spool / "results", live(desk().standings(session))
+        results, shown = desk().spool.results, live(desk().standings(session))
         told = remedies.resend(session, key, desk().config.destinations, results, shown, whole=True)
         audit.record(session, g.user, audit.RESENT, key, told)
     return redirect(url_for("study.study", key=key), 303)

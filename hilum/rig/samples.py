@@ -9,7 +9,6 @@ from pathlib import Path
 from pydicom import Dataset
 from pydicom.uid import CTImageStorage, generate_uid
 
-from dicom_node.errors import CannotStart
 from worker.arrays import Array
 from worker.phantom import HEIGHTS_MM, PIXEL_MM, SIZE, phantom_slice
 
@@ -30,10 +29,7 @@ def save(images: Iterable[Dataset], folder: Path) -> Path:
 
 def chest_film() -> Path:
     """From the package's own files: pydicom's lookup would try to download it."""
-    try:
-        return Path(str(files("data_store") / "data" / "RG1_UNCR.dcm"))
-    except ModuleNotFoundError:
-        raise CannotStart('the sample film is in an extra: pip install ".[demo]"') from None
+    return Path(str(files("data_store") / "data" / "RG1_UNCR.dcm"))
 
 
 def phantom_series(heights: Array, draw: Callable[[float], Array] = phantom_slice) -> Iterator[Dataset]:
@@ -41,18 +37,10 @@ def phantom_series(heights: Array, draw: Callable[[float], Array] = phantom_slic
     study, series, frame_of_reference = (generate_uid(None) for _ in range(3))
     for number, height in enumerate(heights.tolist(), start=1):
         image = Dataset()
-        image.SOPClassUID, image.Modality, image.ImageType = (
-            CTImageStorage,
-            "CT",
-            ["ORIGINAL", "PRIMARY", "AXIAL"],
-        )
+        image.SOPClassUID, image.Modality, image.ImageType = CTImageStorage, "CT", ["ORIGINAL", "PRIMARY", "AXIAL"]
         image.PatientName, image.PatientID, image.PatientAge = "PHANTOM^NOT A PATIENT", "PHANTOM", "050Y"
         image.StudyDescription, image.SeriesDescription = "CTPA PHANTOM (generated)", "Phantom, not a patient"
-        image.StudyInstanceUID, image.SeriesInstanceUID, image.FrameOfReferenceUID = (
-            study,
-            series,
-            frame_of_reference,
-        )
+        image.StudyInstanceUID, image.SeriesInstanceUID, image.FrameOfReferenceUID = study, series, frame_of_reference
         image.StudyDate, image.SeriesNumber, image.InstanceNumber = f"{date.today():%Y%m%d}", 1, number
         image.ImagePositionPatient = [*[round(-SIZE / 2 * PIXEL_MM, 3)] * 2, round(float(height), 3)]
         image.ImageOrientationPatient = [1, 0, 0, 0, 1, 0]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dicom_node.findings import Status
+from hilum import data_dir
 from hilum.config import Config, read_config
 from hilum.rig.peers import PACS_TITLE
 from hilum.rig.programs import LOOPBACK, Running, free_port, running
@@ -38,7 +39,7 @@ class Server(Running):
 
 def filed(config: Config) -> bool:
     """Every acknowledged image is in the ledger."""
-    return not any(config.data_dir.glob("spool/inbox/*"))
+    return not data_dir.folders(config).unfiled()
 
 
 def settled(config: Config, study_uid: str | None = None) -> bool:
