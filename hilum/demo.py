@@ -75,7 +75,6 @@ def _paths(tree: Tree) -> list[Path]:
 
 
 def _save(received: list[Dataset], out: Path) -> None:
-    out.mkdir(parents=True, exist_ok=True)
     print(f"\nThe test PACS received {len(received)} objects, saved in {out}:")
     report = 0
     for dataset in received:

@@ -38,8 +38,9 @@ class Page:
         return [node.content for node in self._all("code_inline")]
 
     def anchors(self):
-        """As GitHub makes them."""
-        return {re.sub(r"[^\w -]", "", _text(node).lower()).replace(" ", "-") for node in self._all("heading")}
+        """As GitHub makes them, with a number on a heading that has come before."""
+        names = [re.sub(r"[^\w -]", "", _text(node).lower()).replace(" ", "-") for node in self._all("heading")]
+        return {f"{name}-{names[:at].count(name)}" if name in names[:at] else name for at, name in enumerate(names)}
 
 
 def _text(node):

@@ -1,11 +1,13 @@
 """The commands that try hilum out without a hospital."""
 
+import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from dicom_node.errors import CannotStart
 from hilum.cli.shell import AsJson, Source, command, naming_files, print_entries
 from worker.runtimes.names import RuntimeName
 
@@ -50,6 +52,7 @@ def demo(
     from hilum.demo import run
 
     with command(), naming_files():
+        _keep_out_of_a_site()
         run(data, out)
 
 
@@ -66,4 +69,13 @@ def bench(
     from hilum.bench.run import run
 
     with command():
+        _keep_out_of_a_site()
         run(measures or list(Measure), rounds, ct, work, size, as_json=as_json)
+
+
+def _keep_out_of_a_site() -> None:
+    """These variables override any config, even one made for a trial."""
+    from hilum.config import VARIABLES
+
+    if names := [name for name in VARIABLES.values() if os.environ.get(name)]:
+        raise CannotStart(f"unset {' and '.join(names)} first, or the trial's studies would go to that site")

@@ -1,5 +1,6 @@
 """The units as systemd's own tools read them, and their commands against the confinement that the units ask for."""
 
+import json
 import re
 import shlex
 import shutil
@@ -19,6 +20,12 @@ from tests.studies import small_film
 CONFINEMENT = (ROOT / "deploy/systemd/hilum-.service.d/confinement.conf").read_text()
 ROLES = {"node": "8412", "console": "8413", "worker": "8414"}
 PRIVATE = ("/dev/null", "/dev/shm/")  # which PrivateDevices leaves writable
+IN_A_TRACE = (
+    r"(?m)^\d+ +(\w+)\(",
+    r"socket\((\w+)",
+    r'openat\(\w+, "(/[^"]+)", O_(?:WR|RDWR)',
+    r'mkdir\("(/[^"]+)".* = 0',
+)
 
 
 def setting(text, key):
@@ -57,49 +64,36 @@ def system_calls(group):
     return {call for name in filter(None, names) for call in (system_calls(name) if name[0] == "@" else [name])}
 
 
+def traced(command, log):
+    """Only the calls of interest stop it: those that are forbidden, and those that open something."""
+    unwatched = system_calls(setting(CONFINEMENT, "SystemCallFilter")) - {"socket", "openat", "mkdir"}
+    watched = "trace=!" + ",".join(f"?{call}" for call in unwatched)
+    return [program("strace"), "-DDf", "--seccomp-bpf", "-o", log, "-e", watched, *command]
+
+
 def test_the_units_analyse_a_film_within_their_confinement(units, tmp_path, pacs):
     state, private, config = tmp_path / "state", tmp_path / "tmp", tmp_path / "hilum.toml"
     ports = {port: free_port() for port in ("11112", "8411", *ROLES.values())}
     hilum("init", "--config", config, "--data-dir", state)
-    destination = (
-        f'[[destinations]]\nname = "pacs"\nhost = "127.0.0.1"\nport = {pacs.port}\nae_title = "PACS"\ntest = true'
-    )
-    config.write_text(replacing(config.read_text(), ports) + destination)
+    destination = "\n".join(f"{key} = {json.dumps(value)}" for key, value in pacs.settings.items())
+    config.write_text(f"{replacing(config.read_text(), ports)}[[destinations]]\n{destination}")
     for folder in (state, private):
         folder.mkdir()
     options = {"cwd": state, "env": activated(HOME=str(state), TMPDIR=str(private), PYTHONDONTWRITEBYTECODE="1")}
-    # Only the calls of interest stop a traced process: those that are forbidden, and those that open something.
-    allowed = system_calls(setting(CONFINEMENT, "SystemCallFilter"))
-    unwatched = ",".join(f"?{call}" for call in allowed - {"socket", "openat", "mkdir"})
 
     with ExitStack() as started:
         for role, health in ROLES.items():
             line = setting((units / f"hilum-{role}.service").read_text(), "ExecStart")
             command = shlex.split(replacing(line, ports | {"/etc/hilum": tmp_path}))
-            strace = [
-                program("strace"),
-                "-DDf",
-                "--seccomp-bpf",
-                "-o",
-                tmp_path / f"{role}.trace",
-                "-e",
-                f"trace=!{unwatched}",
-            ]
-            started.enter_context(running([*strace, *command], ports[health], **options))
+            started.enter_context(running(traced(command, tmp_path / f"{role}.trace"), ports[health], **options))
         wait_for(lambda: all(http(ports[health], "/readyz")[0] == 200 for health in ROLES.values()), 180)
         send(ports["11112"], [film := small_film()])
         wait_for(lambda: pacs.holds(film, "OT"))
         assert http(ports["8411"], "/sign-in")[0] == 200
 
     trace = "".join(path.read_text() for path in tmp_path.glob("*.trace"))
-    assert set(re.findall(r"(?m)^\d+ +(\w+)\(", trace)) <= allowed
-    assert (
-        {"AF_INET"}
-        <= set(re.findall(r"socket\((\w+)", trace))
-        <= set(setting(CONFINEMENT, "RestrictAddressFamilies").split())
-    )
-    written = re.findall(r'openat\(\w+, "(/[^"]+)", O_(?:WRONLY|RDWR)', trace) + re.findall(
-        r'mkdir\("(/[^"]+)".* = 0', trace
-    )
-    assert written
-    assert {path for path in written if not path.startswith((str(state), str(private), *PRIVATE))} == set()
+    calls, families, opened, made = (set(re.findall(pattern, trace)) for pattern in IN_A_TRACE)
+    assert calls and families and opened and made
+    assert calls - system_calls(setting(CONFINEMENT, "SystemCallFilter")) == set()
+    assert families <= set(setting(CONFINEMENT, "RestrictAddressFamilies").split())
+    assert {path for path in opened | made if not path.startswith((str(state), str(private), *PRIVATE))} == set()
