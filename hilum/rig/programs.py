@@ -18,9 +18,8 @@ from dicom_node.errors import CannotStart
 
 LOOPBACK = "127.0.0.1"
 # pynetdicom installs its own storescu and storescp beside the interpreter, which would hide DCMTK's.
-SYSTEM_PATH = os.pathsep.join(
-    folder for folder in [*os.get_exec_path(), "/usr/sbin"] if Path(folder) != Path(sys.executable).parent
-)
+_OWN = Path(sys.executable).parent.resolve()
+SYSTEM_PATH = os.pathsep.join(folder for folder in [*os.get_exec_path(), "/usr/sbin"] if Path(folder).resolve() != _OWN)
 NO_DELAY = os.environ | {"TCP_NODELAY": "1"}  # without it, DCMTK and Orthanc stall on every image
 
 
