@@ -5,16 +5,12 @@ So a lost, late or doubled message changes nothing, and the broker never sees pa
 
 import logging
 import ssl
-import uuid
 from pathlib import Path
-from queue import Empty
-from typing import Any
 
 from celery import Celery
 from kombu.exceptions import OperationalError
-from kombu.transport import filesystem, virtual
-from kombu.utils.json import dumps, loads
 
+from dicom_node.embedded_broker import EmbeddedTransport
 from dicom_node.errors import CannotStart, describe
 from dicom_node.findings import Pipeline
 
@@ -22,44 +18,6 @@ log = logging.getLogger(__name__)
 _POLLING_SECONDS = 0.02
 _REPLY_SECONDS = 5
 _MOST_RINGS = 64
-
-
-class _Channel(filesystem.Channel):
-    """Celery's filesystem transport, with renames where it would let a half-written file be read.
-
-    Each queue has one file name, so rings do not pile up while no worker is running.
-    """
-
-    supports_fanout = False  # keeps the routing table in memory, and not in a file with the same race
-
-    def get_table(self, exchange: str) -> Any:
-        return virtual.Channel.get_table(self, exchange)
-
-    def _size(self, queue: str) -> int:
-        return int(Path(self.data_folder_in, f"ring.{queue}.msg").exists())
-
-    def _put(self, queue: str, message: Any, **_: Any) -> None:  # type: ignore[override]
-        private = Path(self.data_folder_out, uuid.uuid4().hex)
-        private.parent.mkdir(0o700, exist_ok=True)  # which also mends a wiped broker
-        try:
-            private.write_text(dumps(message))
-            private.rename(private.with_name(f"ring.{queue}.msg"))
-        finally:
-            private.unlink(missing_ok=True)
-
-    def _get(self, queue: str, timeout: float | None = None) -> Any:
-        private = Path(self.data_folder_in, uuid.uuid4().hex)
-        try:
-            private.with_name(f"ring.{queue}.msg").rename(private)
-            return loads(private.read_text())
-        except (OSError, ValueError):  # no ring, a full disk, or a file that a power cut left empty
-            raise Empty from None
-        finally:
-            private.unlink(missing_ok=True)
-
-
-class EmbeddedTransport(filesystem.Transport):
-    Channel = _Channel
 
 
 def task_name(pipeline: Pipeline) -> str:
@@ -85,7 +43,7 @@ def connect(url: str | None, folder: Path) -> Celery:
             "max_retries": 0,
         }
     else:
-        app.conf.broker_transport = f"{__name__}:{EmbeddedTransport.__name__}"
+        app.conf.broker_transport = f"{EmbeddedTransport.__module__}:{EmbeddedTransport.__name__}"
         app.conf.broker_transport_options = {
             **dict.fromkeys(("data_folder_in", "data_folder_out"), str(folder)),
             "polling_interval": _POLLING_SECONDS,

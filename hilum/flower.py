@@ -9,7 +9,7 @@ from typing import Any
 from flower.app import Flower
 from flower.options import options
 from flower.urls import settings
-from kombu import Queue
+from kombu.entity import Queue
 from sqlalchemy.exc import SQLAlchemyError
 from tornado.httputil import HTTPMessageDelegate, HTTPServerRequest
 from tornado.web import RequestHandler

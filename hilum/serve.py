@@ -100,7 +100,7 @@ def _hindrance_to_work(ledger: Ledger, pool: list[Child]) -> str:
 def _apply_the_shadow_rule(config: Config, ledger: Ledger, bundles: Sequence[Bundle]) -> None:
     with ledger.write() as session:
         found = standings(session, bundles, config.live)
-        if withheld := outbox.withhold_all_but(session, live(found)):
+        if withheld := outbox.withhold(session, live(found)):
             log.warning("%d objects owed to clinical destinations are withheld: they are now in shadow", withheld)
     for finding, one in found.items():
         state = f"in shadow, and goes only to test destinations: {one.shadow}" if one.shadow else "live"

@@ -21,6 +21,7 @@ from training.evaluation.figures import TaskFigures
 from training.evaluation.unseen import unseen_and_seen
 from worker.analysers import load_checked
 from worker.bundle import Bundle, check_names
+from worker.standing import live, standings
 
 
 def validate(config: Config, data: Sequence[Path], findings: Collection[str], sensitivity: float, out: Path) -> None:
@@ -69,7 +70,7 @@ def _judge(
         with data_dir.naming_the_ledger(), ledger.write() as session:
             version = {"finding": name, "version": bundle.version}
             session.add(Validation(**version, threshold=task.threshold, evidence=task.evidence, made_at=time.time()))
-            outbox.withhold(session)
+            outbox.withhold(session, live(standings(session, config.chosen_bundles(), config.live)))
             audit.record(session, audit.at_the_shell(), "validated", detail=f"{name} {_verdict(task)}")
         rates = task.overall.rates
         print(f"{name} {_verdict(task)}")

@@ -12,12 +12,13 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
 import typer
@@ -287,7 +288,7 @@ def words(report):
 
 def main(studies: int = 1000, faults: int = 100, seed: int = 0, networked: bool = False):
     logs.configure()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):  # the servers' log
         figures = run(Path(folder), studies, faults, seed, NetworkedHospital if networked else Hospital)
     print(json.dumps(figures, indent=2))
     raise typer.Exit(bool(figures["problems"]))

@@ -7,10 +7,8 @@ from sqlalchemy import Select, exists, select, update
 from sqlalchemy.orm import Session, aliased
 
 from dicom_node.ledger import states
-from dicom_node.ledger.oversight import Validation
 from dicom_node.ledger.schema import Case, Delivery, DeliveryState, Issued
 from dicom_node.settings import Destination
-from dicom_node.shadow import shortfall
 
 HL7 = ".hl7"
 WITHDRAWN = "a finding in it has gone back into shadow; `hilum reanalyze` reports the others"
@@ -105,14 +103,7 @@ def withdrawn(report: Issued, live: frozenset[str]) -> bool:
     return not report.test and not live.issuperset(report.findings)
 
 
-def withhold(session: Session) -> None:
-    """What holds a finding whose latest validation has failed."""
-    latest = {one.finding: one.evidence for one in session.scalars(select(Validation).order_by(Validation.id))}
-    reported = {name for names in session.scalars(select(Issued.findings)) for name in names}
-    withhold_all_but(session, frozenset(reported - {name for name in latest if shortfall(latest[name])}))
-
-
-def withhold_all_but(session: Session, live: frozenset[str]) -> int:
+def withhold(session: Session, live: frozenset[str]) -> int:
     owed = select(Delivery).join(Issued).where(Delivery.state == DeliveryState.OWED, ~Issued.test)
     withheld = [delivery for delivery in session.scalars(owed).all() if withdrawn(delivery.report, live)]
     for delivery in withheld:

@@ -14,6 +14,7 @@ from hilum import data_dir
 from hilum.config import Config
 from hilum.console import vitals
 from hilum.console.desk import desk
+from hilum.console.drifts import Drift
 
 pages = Blueprint("metrics", __name__)
 _FILING_SECONDS = 60
@@ -59,7 +60,7 @@ def _of_outlets(outlets: list[vitals.Outlet]) -> Iterator[GaugeMetricFamily]:
     yield _gauge("destination_failing", "1 when it has not taken something that it is owed.", ["destination"], failing)
 
 
-def _of_drifts(drifts: list[vitals.Drift]) -> Iterator[GaugeMetricFamily]:
+def _of_drifts(drifts: list[Drift]) -> Iterator[GaugeMetricFamily]:
     gauges = [((one.scanner, one.finding, gauge.name), gauge) for one in drifts for gauge in one.gauges]
     labels = ["scanner", "finding", "measure"]
     yield _gauge("drift_shifted", "1 when it has left its baseline.", labels, [(*key, g.shifted) for key, g in gauges])

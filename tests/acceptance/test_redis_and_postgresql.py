@@ -125,6 +125,7 @@ def test_flower_opens_only_to_a_user_and_changes_nothing(site):
 
 
 def test_flower_names_each_task_and_its_case_and_shows_no_patient_or_password(site):
+    assert all(f">{queue}<" in signed_in(site, "/broker")[1] for queue in ("cxr", "ctpa"))
     wait_for(lambda: len(flower(site, "/api/workers?refresh=true")) == 3)
     tasks, workers = flower(site, "/api/tasks"), flower(site, "/api/workers")
     assert {task["name"] for task in tasks.values()} - {None} == {"hilum.analyse_cxr", "hilum.analyse_ctpa"}

@@ -39,7 +39,9 @@ def test_a_waiting_study_and_an_unfiled_image_show(tmp_path):
     assert value(ward, "queue_wait_seconds", pipeline="cxr") >= 3600
     ward.work()
     assert value(ward, "queue_wait_seconds", pipeline="cxr") == value(ward, "images_unfiled") == 0
-    os.utime(ward.spool.inbox / ward.acknowledge(small_film()).file, (0, 0))
+    ward.acknowledge(small_film())
+    for path in ward.spool.inbox.iterdir():
+        os.utime(path, (0, 0))
     assert value(ward, "images_unfiled") == 1
 
 

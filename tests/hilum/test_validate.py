@@ -26,7 +26,7 @@ from worker.jobs import Analysis
 @pytest.fixture
 def validate(tmp_path, monkeypatch):
     def run(config, patients, separation):
-        def ask(loaded, examples):
+        def ask(loaded, examples, **_):
             answers, rng = Answers(), np.random.default_rng(0)
             for example in examples:
                 ill = example.labels["pneumonia"]
