@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# ONNX Runtime and TensorRT have no build for a later Python. Serving on a CPU needs neither.
+VERSION := $(shell cat .python-version)
+PYTHON ?= $(shell command -v python$(VERSION) || echo python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
@@ -16,12 +18,11 @@ lint: .venv/dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Keeps each pin that still fits. UPGRADE=NAME moves one. UPGRADE=all moves all but torch, which is tied to a GPU driver.
-TORCH = $(shell grep -E '^torch(vision)?==' constraints.txt)
-MOVES = $(if $(filter all,$(UPGRADE)),--upgrade $(TORCH:%=--upgrade-package %),$(UPGRADE:%=--upgrade-package %))
+# Keeps each pin that still fits. UPGRADE=NAME moves one, and UPGRADE=all moves all.
+MOVES = $(if $(filter all,$(UPGRADE)),--upgrade,$(UPGRADE:%=--upgrade-package %))
 lock: | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check uv
-	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --fork-strategy fewest $(MOVES) \
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version $(VERSION) --fork-strategy fewest $(MOVES) \
 		--quiet --no-annotate --custom-compile-command 'make lock' --output-file constraints.txt
 
 $(BIN)/pip:
