@@ -1,6 +1,7 @@
 # ONNX Runtime and TensorRT have no build for a later Python. Serving on a CPU needs neither.
 VERSION := $(shell cat .python-version)
 PYTHON ?= $(shell command -v python$(VERSION) || echo python3)
+COMMA := ,
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
@@ -26,6 +27,8 @@ lock: | $(BIN)/pip
 		--quiet --no-annotate --custom-compile-command 'make lock' --output-file constraints.txt
 
 $(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < ($(subst .,$(COMMA),$(VERSION))))' \
+		|| { echo "hilum needs Python $(VERSION) or later: see docs/install.md." >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 
 .venv/demo.installed: pyproject.toml constraints.txt | $(BIN)/pip
@@ -34,6 +37,8 @@ $(BIN)/pip:
 	touch $@
 
 .venv/dev.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@test -e $(BIN)/python$(VERSION) \
+		|| { echo "The tests need Python $(VERSION). Install it (docs/install.md), and remove .venv." >&2; exit 1; }
 	@echo "Installing hilum into .venv with torch and the test tools: some minutes, and 7 GB."
 	$(INSTALL) --editable '.[cuda,dev,flower,postgresql,training]'
 	touch $@ .venv/demo.installed

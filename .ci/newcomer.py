@@ -6,6 +6,7 @@ import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from platform import python_version
 from urllib.request import HTTPCookieProcessor, build_opener
 
 from hilum.rig.programs import free_port, running
@@ -47,4 +48,4 @@ with running(serve, port) as server:
     subprocess.run([sys.executable, "-m", "pynetdicom", "echoscu", "127.0.0.1", str(port)], check=True)
     worklist(server)
 assert server.process.returncode == 0
-print(f"{hilum('--version').strip()}, installed from {Path(sys.prefix).name}: demo, init, doctor and serve work")
+print(f"{hilum('--version').strip()} on Python {python_version()}: demo, init, doctor and serve work")

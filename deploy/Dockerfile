@@ -1,9 +1,15 @@
 # hilum on a CPU. From the repository's root:
 #   docker build --file deploy/Dockerfile --tag hilum:cpu .
-FROM python:3.11-slim-bookworm
 
+# This image has the C++ compiler that pyjpegls needs.
+FROM python:3.14-trixie AS build
 RUN --mount=type=bind,target=/src \
-    pip install --no-cache-dir --constraint /src/constraints.txt "/src[flower,postgresql]"
+    python -m venv /opt/hilum \
+    && /opt/hilum/bin/pip install --no-cache-dir --constraint /src/constraints.txt "/src[flower,postgresql]"
+
+FROM python:3.14-slim-trixie
+COPY --from=build /opt/hilum /opt/hilum
+ENV PATH=/opt/hilum/bin:$PATH
 RUN useradd --uid 10001 --user-group --home-dir /var/lib/hilum --shell /usr/sbin/nologin hilum \
     && install --directory --owner hilum --group hilum --mode 700 /var/lib/hilum
 

@@ -46,6 +46,11 @@ def test_an_image_installs_this_source_at_the_locked_versions(instructions):
     assert set(extras.split(",")) <= set(PROJECT["project"]["optional-dependencies"])
 
 
+def test_an_image_runs_the_tested_python_on_the_system_that_compiled_for_it(instructions):
+    python = re.escape((ROOT / ".python-version").read_text().strip())
+    assert re.fullmatch(rf"python:{python}-(\w+) AS build python:{python}-slim-\1", " ".join(instructions("FROM")))
+
+
 def test_its_default_command_gets_as_far_as_the_config(instructions, tmp_path):
     [[entry]], [arguments] = (map(json.loads, instructions(kind)) for kind in ("ENTRYPOINT", "CMD"))
     assert entry in PROJECT["project"]["scripts"]
