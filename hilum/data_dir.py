@@ -15,6 +15,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from dicom_node.errors import CannotStart
 from dicom_node.headroom import Headroom
 from dicom_node.ledger.database import Ledger
+from dicom_node.presence import present
 from dicom_node.spool import Folders, Spool
 from hilum.config import Config
 
@@ -65,7 +66,7 @@ def existing_ledger(config: Config) -> Iterator[Ledger | None]:
     """For the commands beside `serve`, which create nothing. None before the first start."""
     with naming_the_ledger():
         try:
-            ledger = open_ledger(config) if config.database_url or (config.data_dir / LEDGER_FILE).exists() else None
+            ledger = open_ledger(config) if config.database_url or present(config.data_dir / LEDGER_FILE) else None
         except OSError as error:
             raise CannotStart(f"cannot read {config.data_dir}: {error.strerror}; run as its owner") from error
         try:

@@ -46,5 +46,6 @@ def keys(tmp_path_factory):
         address = "DNS:pacs.example" if name == "misnamed" else "IP:127.0.0.1"
         command = [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={name}", *signer]
         files = ["-keyout", f"{name}.key", "-out", f"{name}.pem", "-addext", f"subjectAltName={address}"]
-        subprocess.run(command + files, cwd=folder, check=True, capture_output=True)
+        usage = ["-addext", "basicConstraints=CA:FALSE" if signer else "keyUsage=keyCertSign,digitalSignature"]
+        subprocess.run(command + files + usage, cwd=folder, check=True, capture_output=True)
     return folder

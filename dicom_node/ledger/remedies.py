@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session, aliased
 from dicom_node.findings import Status
 from dicom_node.ledger import filing, outbox, states
 from dicom_node.ledger.schema import Case, Delivery, DeliveryState, Holding, Issued, Slice
+from dicom_node.presence import present
 from dicom_node.routing.rules import Rules
 from dicom_node.settings import Destination
 
@@ -61,7 +62,7 @@ def resend(
                 told.append(f"nothing for {to.name}: {outbox.WITHDRAWN}")
             elif to.kind == "hl7" and "" < report.priority < max(outbox.priorities(session, case, to.test)):
                 told.append(f"nothing for {to.name}: its study has since been given a higher priority")
-            elif all((results / file).exists() for file in files):
+            elif all(present(results / file) for file in files):
                 outbox.owe(report, to, files)
                 states.touched(case)
                 told.append(f"{len(files)} queued for {to.name}")

@@ -102,7 +102,7 @@ def resend(
     from hilum.config import read_config
     from hilum.remedies import resend
 
-    with command():
+    with command(), naming_files():
         resend(read_config(config), cases or [], to)
 
 
