@@ -33,7 +33,7 @@ def _decode_jpeg(stream: bytes) -> Array:
 def _libjpeg(stream: bytes) -> Array:
     """With no colour conversion: the header says which is due, and libjpeg would guess."""
     space = "RGB" if _declared_shape(stream)[2] == 3 else None
-    return imagecodecs.jpeg8_decode(stream, colorspace=space, outcolorspace=space)
+    return np.asarray(imagecodecs.jpeg8_decode(stream, colorspace=space, outcolorspace=space))
 
 
 _CODECS: dict[str, Callable[[bytes], Array]] = {
