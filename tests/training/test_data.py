@@ -182,3 +182,10 @@ def test_a_tuberculosis_mask_needs_the_label_and_must_mark_something(tmp_path):
     [example] = read(tmp_path, "file,patient,tb,TB mask\na.png,1,yes,empty.png")
     with pytest.raises(DataError, match=r"row 2: .*empty\.png marks nothing"):
         read_lesions(example)
+
+
+def test_a_clot_mask_that_cannot_be_reached_does_not_pass_for_no_clot(tmp_path):
+    drawn.write_scans(tmp_path, {"a": True, "b": False})
+    (tmp_path / "b.clot.npz").symlink_to("b.clot.npz")
+    with pytest.raises(OSError, match=r"b\.clot\.npz"):
+        read_examples([tmp_path])

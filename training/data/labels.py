@@ -1,6 +1,5 @@
 """A table of files and their labels: a site's own, or ChestX-ray14's, which is one of the kind."""
 
-import os
 import re
 from collections import defaultdict
 from dataclasses import replace
@@ -70,15 +69,15 @@ class _Files:
 
     def __init__(self, root: Path) -> None:
         self._root, self._named = root, defaultdict[str, list[Path]](list)
-        for folder, subfolders, names in os.walk(root, followlinks=True):
-            for path in (Path(folder, name) for name in (*subfolders, *names)):
+        for folder, subfolders, names in root.walk(follow_symlinks=True):
+            for path in (folder / name for name in (*subfolders, *names)):
                 for key in {path.name.casefold(), path.stem.casefold()}:
                     self._named[key].append(path)
 
     def find(self, row: Row, column: str) -> Path:
         if not (name := row[column].replace("\\", "/").rstrip("/")):
             raise row.fault(f"the {column} is not given")
-        if os.path.exists(path := self._root / name):  # noqa: PTH110 - Path.exists raises on a name that is too long
+        if (path := self._root / name).exists():
             return path
         parts = Path(name.casefold()).parts or ("",)
         found = [path for path in self._named[parts[-1]] if _folders(path)[::-1][: len(parts) - 1] == parts[-2::-1]]

@@ -1,19 +1,22 @@
 """Find labelled data under the paths given as `--data`, in the layouts in which it is published."""
 
-import os
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from dicom_node.findings import EMBOLISM
+from dicom_node.presence import present
 from training.data.examples import Example, Side, sides
 from training.data.labels import NORMAL, read_labels
 from training.data.scans import clot_masks
 from training.data.tables import read_table
 from training.errors import DataError
 
+log = logging.getLogger(__name__)
 _CLOTS = ".clot.npz"
 _BITS = {"0": False, "1": True}
 
@@ -29,9 +32,9 @@ def read_examples(paths: Sequence[Path]) -> list[Example]:
 
 
 def _search(root: Path) -> Iterator[Example]:
-    for name, subfolders, files in os.walk(root, followlinks=True):
+    for folder, subfolders, files in root.walk(on_error=partial(log.warning, "not searched: %s"), follow_symlinks=True):
         subfolders.sort()
-        if found := _read(Path(name), sorted(files), subfolders):
+        if found := _read(folder, sorted(files), subfolders):
             subfolders.clear()
             yield from found
 
@@ -51,7 +54,7 @@ def _read(folder: Path, files: list[str], subfolders: list[str]) -> list[Example
         return [_ctpa(scan, "fumpe", folder / "GroundTruth" / f"{scan.name}.mat") for scan in scans]
     if any(name.endswith(_CLOTS) for name in files):
         masks = {name: folder / f"{name}{_CLOTS}" for name in subfolders}
-        return [_ctpa(folder / name, folder.name, mask if mask.exists() else None) for name, mask in masks.items()]
+        return [_ctpa(folder / name, folder.name, mask if present(mask) else None) for name, mask in masks.items()]
     if folder.name == "heart":
         return [_volume(path) for path in sorted(folder.glob("*.npz"))]
     return []
@@ -63,7 +66,7 @@ def _site(table: Path) -> list[Example]:
 
 def _nih(table: Path) -> list[Example]:
     examples = read_labels(table, "nih")
-    if not (official := table.with_name("test_list.txt")).exists():
+    if not present(official := table.with_name("test_list.txt")):
         return examples
     tested = set(official.read_text("utf-8-sig").split())
     return [replace(example, side=Side.TEST if example.path.name in tested else Side.TRAIN) for example in examples]
@@ -96,7 +99,7 @@ def _nlm(image: Path) -> Example:
         raise DataError(f"{image}: unknown label; the name of a Shenzhen or Montgomery film ends in _0 or _1")
     data_set, ill = "shenzhen" if named[1] == "CHN" else "montgomery", _BITS[named[2]]
     path = image.parent.with_name("ClinicalReadings") / f"{image.stem}.txt"
-    reading = path.read_text("utf-8", "replace") if path.exists() else ""
+    reading = path.read_text("utf-8", "replace") if present(path) else ""
     sex, age = re.search(r"\b(M|F(?:em)?)(?:ale?)?(?![a-z])", reading, re.I), re.search(r"(\d+) *(mo|day)?", reading)
     return Example(
         image,
