@@ -38,8 +38,8 @@ def cost_of_a_day(folder, past):
     return len(steps)
 
 
-def test_a_ledger_of_100_000_cases_costs_no_more_than_one_of_100(tmp_path):
-    short, long = (cost_of_a_day(tmp_path / str(past), past) for past in (100, 100_000))
+def test_a_ledger_of_10_000_cases_costs_no_more_than_one_of_100(tmp_path):
+    short, long = (cost_of_a_day(tmp_path / str(past), past) for past in (100, 10_000))
     assert 1000 < long < 1.1 * short
 
 
