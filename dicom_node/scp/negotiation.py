@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache
 
 from pydicom.uid import UID
 from pynetdicom import build_context, pdu, pdu_primitives
@@ -33,6 +34,7 @@ class Agreement:
     reply: bytes
 
 
+@lru_cache(maxsize=16)  # a sender repeats its request, and 128 contexts cost as much as ten images
 def negotiate(encoded: bytes) -> Agreement:
     """Accept verification and every storage class, each in the first transfer syntax proposed for it.
 
