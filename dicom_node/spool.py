@@ -9,6 +9,7 @@ from pathlib import Path
 from dicom_node.blanks import Blanks
 from dicom_node.headroom import Headroom
 from dicom_node.incoming import Incoming, inbox_name, name_if_whole
+from dicom_node.presence import present
 
 
 class Folders:
@@ -22,7 +23,7 @@ class Folders:
 
     def unfiled(self, before: float = math.inf) -> list[str]:
         """The objects in the inbox, without its blanks."""
-        return list(older(self.inbox, before, least_bytes=1)) if self.inbox.exists() else []
+        return list(older(self.inbox, before, least_bytes=1)) if present(self.inbox) else []
 
 
 class Spool(Folders):
@@ -31,27 +32,27 @@ class Spool(Folders):
         for folder in (root, self.inbox, self.images, self.results, self.rejected):
             folder.mkdir(0o700, exist_ok=True)
         for folder in (root, root.parent):
-            _sync_directory(folder)
+            _sync(folder)
         self._inbox, self._images = (os.open(folder, os.O_RDONLY) for folder in (self.inbox, self.images))
         self._headroom, self.blanks = Headroom(root, reserve_mb), Blanks(self._inbox)
 
     def receive(self) -> Incoming:
         return Incoming(self.blanks, self._headroom)
 
-    def recover(self) -> Iterator[tuple[Path, str]]:
+    def recover(self) -> list[tuple[Path, str]]:
         """What was acknowledged and may not have been filed, with its lasting name. Anything torn is dropped."""
         names = {}
         for path in sorted(self.inbox.iterdir(), key=lambda path: (path.stat().st_mtime_ns, path.name)):
             if name := name_if_whole(path):
+                _sync(path)  # the last process may have died before it did, and a copy sent again will be dropped
                 names[path] = name
             else:
                 path.unlink()
         for path, name in names.items():
             if path.name != inbox_name(name):  # a restore has linked it back from `images/`
-                with contextlib.suppress(FileExistsError):
-                    path.with_name(inbox_name(name)).hardlink_to(path)
-                path.unlink()
-        return ((self.inbox / inbox_name(name), name) for name in dict.fromkeys(names.values()))
+                path.replace(path.with_name(inbox_name(name)))
+                path.unlink(missing_ok=True)  # a rename between two links to one file leaves both
+        return [(self.inbox / inbox_name(name), name) for name in dict.fromkeys(names.values())]
 
     def keep(self, names: list[str]) -> None:
         """Give inbox files their lasting names, before the ledger refers to them."""
@@ -81,14 +82,14 @@ class Spool(Folders):
             partial.rename(self.results / name)
         finally:
             partial.unlink(missing_ok=True)
-        _sync_directory(self.results)
+        _sync(self.results)
 
 
 def delete(folder: Path, names: Iterable[str]) -> None:
     """Durably, since the ledger is about to forget them."""
     for name in names:
         (folder / name).unlink(missing_ok=True)
-    _sync_directory(folder)
+    _sync(folder)
 
 
 def older(folder: Path, than: float, least_bytes: int = 0) -> Iterator[str]:
@@ -99,8 +100,8 @@ def older(folder: Path, than: float, least_bytes: int = 0) -> Iterator[str]:
                     yield entry.name
 
 
-def _sync_directory(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

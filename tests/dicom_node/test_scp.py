@@ -187,8 +187,16 @@ def test_after_a_power_cut_whole_files_are_recovered_and_torn_ones_dropped(scp):
     scp.spool.receive().write(bytes(2 << 20))
     scp.spool.blanks.take()
     assert len(scp.spool.unfiled()) == 4
-    assert list(scp.spool.recover()) == [(small, scp.events[0].image.file), (large, scp.events[1].image.file)]
+    assert scp.spool.recover() == [(small, scp.events[0].image.file), (large, scp.events[1].image.file)]
     assert inbox(scp) == [small, large]
+
+
+def test_a_recovered_image_is_synced_before_it_can_stand_in_for_a_copy_sent_again(scp, image, monkeypatch):
+    send(scp.port, [image])
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
+    [(path, _)] = scp.spool.recover()
+    assert synced == [path.stat().st_ino]
 
 
 @pytest.mark.parametrize("left", [lambda whole: None, lambda whole: b"", lambda whole: whole])
@@ -198,5 +206,5 @@ def test_an_image_linked_back_by_a_restore_is_recovered_once_whatever_the_inbox_
     whole = path.rename(path.with_name(name)).read_bytes()
     if left(whole) is not None:
         path.write_bytes(left(whole))
-    assert list(scp.spool.recover()) == [(path, name)]
+    assert scp.spool.recover() == [(path, name)]
     assert (inbox(scp), path.read_bytes()) == ([path], whole)
