@@ -1,7 +1,8 @@
 """Read the headers under a path and group them as the node would."""
 
 import os
-from collections.abc import Iterator
+import stat
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,7 +39,7 @@ class Group:
 @dataclass
 class Tree:
     studies: dict[str, dict[tuple[str, ...], Group]] = field(default_factory=dict)
-    unreadable: dict[Path, str] = field(default_factory=dict)  # DICOM files that name no study, and why
+    unreadable: dict[Path, str] = field(default_factory=dict)  # what cannot be read or names no study, and why
     skipped: int = 0  # files that are not DICOM
     repeated: int = 0  # files whose image an earlier file holds
 
@@ -48,12 +49,15 @@ class Tree:
         except BadObject as error:
             self.unreadable[path] = str(error)
         except OSError as error:
-            self.unreadable[path] = f"it cannot be read: {error.strerror}"
+            self.denied(error, path)
         else:
             if found:
                 self._file(path, *found)
             else:
                 self.skipped += 1
+
+    def denied(self, error: OSError, path: Path | None = None) -> None:
+        self.unreadable[path or Path(error.filename)] = f"it cannot be read: {error.strerror}"
 
     def routed(self, rules: Rules = ()) -> Iterator[tuple[Group, Route]]:
         for study in self.studies.values():
@@ -73,21 +77,27 @@ class Tree:
 
 def read_tree(root: Path, *, quiet: bool) -> Tree:
     tree = Tree()
-    for path in progress(sorted(_files(root)), "Reading headers", quiet=quiet):
+    for path in progress(sorted(_files(root, tree.denied)), "Reading headers", quiet=quiet):
         tree.add(path)
     return tree
 
 
-def _files(root: Path) -> Iterator[Path]:
+def _files(root: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
     if not root.is_dir():
         yield root
+        return
     seen = set()
-    for folder, subfolders, names in os.walk(root, followlinks=True):
+    for folder, subfolders, names in os.walk(root, onerror=on_error, followlinks=True):
         if (real := os.path.realpath(folder)) in seen:
             subfolders.clear()
             continue
         seen.add(real)
-        yield from (path for name in names if (path := Path(folder, name)).is_file())
+        for path in (Path(folder, name) for name in names):
+            try:
+                if stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
+                    yield path
+            except OSError as error:
+                on_error(error)
 
 
 def _read(path: Path) -> tuple[Header, list[Plane]] | None:

@@ -1,4 +1,6 @@
 import copy
+import errno
+import os
 import subprocess
 import sys
 
@@ -152,3 +154,20 @@ def test_commands_load_only_what_they_need(tmp_path, command, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "pydicom" in imported
     assert imported.isdisjoint(unwanted)
+
+
+def test_a_folder_or_a_link_that_cannot_be_read_is_named(tmp_path, monkeypatch):
+    (locked := tmp_path / "locked").mkdir()
+    (link := tmp_path / "link").symlink_to("nowhere")
+    scandir = os.scandir
+
+    def guarded(folder):  # root may read anything
+        if folder == str(locked):
+            raise PermissionError(errno.EACCES, "Permission denied", folder)
+        return scandir(folder)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    assert [entry["reason"] for entry in hilum_json("route", tmp_path)] == [
+        f"{link}: it cannot be read: No such file or directory",
+        f"{locked}: it cannot be read: Permission denied",
+    ]
