@@ -8,7 +8,7 @@ FEWEST = 30  # on each side
 # The tests are repeated all day for every scanner and finding, so each must be strict, and a shift must also be large.
 _ALPHA = 1e-4
 _SMALLEST_RATE_SHIFT, _SMALLEST_KS = 0.03, 0.15
-Scores = Sequence[float | None]  # None for a case that was not analysed
+type Scores = Sequence[float | None]  # None for a case that was not analysed
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,7 @@ class Storage(Section):
     reserve_mb: Annotated[int, Field(ge=0, strict=True)] | None = None
 
 
-RuleField = Literal[
+type RuleField = Literal[
     "body_part", "image_type", "kernel", "manufacturer", "modality", "protocol", "series_description", "station",
     "study_description", "view",
 ]  # fmt: skip

@@ -7,7 +7,7 @@ from typing import Literal
 from dicom_node.findings import EMBOLISM, Finding, Outcome, Status
 from dicom_node.headers import Header
 
-Priority = Literal["A", "S"]  # as soon as possible, and stat: HL7's table 0485. They sort in that order.
+type Priority = Literal["A", "S"]  # as soon as possible, and stat: HL7's table 0485. They sort in that order.
 _PRIOR_SECONDS = 48 * 3600
 
 

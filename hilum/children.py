@@ -20,8 +20,8 @@ from hilum.config import Config
 from worker.bundle import choose_bundles
 from worker.runtimes.names import RuntimeName
 
-Work = Callable[[], None]
-Preparation = Callable[[Config, str], Work]  # given the process's name on leases
+type Work = Callable[[], None]
+type Preparation = Callable[[Config, str], Work]  # given the process's name on leases
 _BACKGROUND_NICENESS = 5  # a radiograph, and the node, get the processor before a backlog of CT does
 
 

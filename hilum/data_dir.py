@@ -31,7 +31,7 @@ def open_ledger(config: Config) -> Ledger:
     return Ledger(config.database_url or URL.create("sqlite", database=str(config.data_dir / LEDGER_FILE)))
 
 
-def open_broker(config: Config) -> "Celery":
+def open_broker(config: Config) -> Celery:
     from dicom_node import broker  # slow to import
 
     return broker.connect(config.broker_url, config.data_dir / BROKER)
@@ -109,7 +109,7 @@ def check_writable(config: Config) -> None:
 def nearest_folder(config: Config) -> Path:
     """The spool, or else the folder that it would be made in."""
     spool = config.data_dir / SPOOL
-    return next(folder for folder in (spool, *spool.parents) if os.path.exists(folder))  # noqa: PTH110
+    return next(folder for folder in (spool, *spool.parents) if folder.exists())
 
 
 @contextmanager

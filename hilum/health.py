@@ -10,7 +10,7 @@ from werkzeug import Request, Response
 from hilum import web
 from hilum.config import Address
 
-Hindrance = Callable[[], str]  # why this process cannot do its job now; empty when it can
+type Hindrance = Callable[[], str]  # why this process cannot do its job now; empty when it can
 
 
 @contextmanager

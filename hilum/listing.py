@@ -5,7 +5,7 @@ from typing import Any
 
 from dicom_node.findings import Outcome, Pipeline, SliceScore, Status
 
-Entry = dict[str, Any]
+type Entry = dict[str, Any]
 
 
 def routed(key: tuple[str, str, str], pipeline: Pipeline | None, reason: str) -> Entry:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from dicom_node.errors import describe
 
-Format = Literal["text", "json"]
+type Format = Literal["text", "json"]
 # These quote header values in their warnings and errors. hilum reports the failures that matter itself.
 _QUOTING_LIBRARIES = ("pydicom", "pynetdicom", "highdicom", "imagecodecs", "py.warnings")
 _CASE = re.compile(r"case (\d+): ")  # how every message about one begins

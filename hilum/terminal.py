@@ -6,12 +6,9 @@ import sys
 import sysconfig
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
-def progress(items: Sequence[Item], label: str, *, quiet: bool) -> Iterable[Item]:
+def progress[Item](items: Sequence[Item], label: str, *, quiet: bool) -> Iterable[Item]:
     if quiet or not sys.stderr.isatty():
         return items
     from rich.console import Console

@@ -48,7 +48,7 @@ class Mlp(Part):
         return sigmoid(np.maximum(hidden + self.hidden_biases, 0) @ self.weights + self.bias)
 
 
-Combiner = Vote | Stack | Mlp
+type Combiner = Vote | Stack | Mlp
 
 
 def sigmoid(logits: Array) -> Array:

@@ -14,7 +14,7 @@ _RED = np.full_like(_COLOURS, (255, 0, 0))
 _OPACITY = 0.5
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _WHITE, _GREY, _AMBER, _CYAN = (255, 255, 255), (190, 190, 190), (255, 190, 40), (60, 220, 255)
-Colour = tuple[int, int, int]
+type Colour = tuple[int, int, int]
 
 
 def draw(heatmap: Heatmap, outcome: Outcome, *, unvalidated: bool, supersedes: bool) -> Array:

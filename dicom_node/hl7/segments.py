@@ -8,7 +8,7 @@ _ESCAPES = str.maketrans(
     # Control characters end segments and frames, and some readers take these others for line ends too.
     | {chr(code): f"\\X{chr(code).encode().hex().upper()}\\" for code in (*range(0x20), 0x7F, 0x85, 0x2028, 0x2029)}
 )
-Field = str | tuple[str, ...]  # a value, or its components
+type Field = str | tuple[str, ...]  # a value, or its components
 
 
 def segment(name: str, fields: dict[int, Field]) -> str:

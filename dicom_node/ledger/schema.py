@@ -123,7 +123,7 @@ class Case(Base):
     urgency: Mapped[int]  # these two follow from the rest
     search: Mapped[str]
 
-    reports: Mapped[list["Issued"]] = relationship(order_by="Issued.id")
+    reports: Mapped[list[Issued]] = relationship(order_by="Issued.id")
 
 
 @event.listens_for(Case, "before_insert")
@@ -184,7 +184,7 @@ class Issued(Base):
     findings: Mapped[list[str]] = mapped_column(JSON)  # that it is about
     priority: Mapped[str]  # in its HL7 message; empty for none
 
-    deliveries: Mapped[list["Delivery"]] = relationship(order_by="Delivery.id", back_populates="report")
+    deliveries: Mapped[list[Delivery]] = relationship(order_by="Delivery.id", back_populates="report")
 
 
 class Delivery(Base):

@@ -10,14 +10,14 @@ from dicom_node.headers import Header
 if TYPE_CHECKING:  # pydantic is slow to import, and `hilum route` needs it only for a config
     from dicom_node.settings import Rule
 
-Rules = Sequence["Rule"]
+type Rules = Sequence[Rule]
 
 
-def first_match(rules: Rules, header: Header, outcomes: tuple[str, ...]) -> "Rule | None":
+def first_match(rules: Rules, header: Header, outcomes: tuple[str, ...]) -> Rule | None:
     return next((rule for rule in rules if rule.then in outcomes and _matches(rule, header)), None)
 
 
-def _matches(rule: "Rule", header: Header) -> bool:
+def _matches(rule: Rule, header: Header) -> bool:
     return all(
         any(_fits(getattr(header, field), pattern) for pattern in patterns) for field, patterns in rule.when.items()
     )

@@ -14,7 +14,7 @@ def _fold(description: str) -> str:
 class Words:
     """`anywhere` is for scripts and compounds that put no space between words. `unless` cancels a match."""
 
-    def __init__(self, whole: str, anywhere: str = "(?!)", unless: "Words | None" = None) -> None:
+    def __init__(self, whole: str, anywhere: str = "(?!)", unless: Words | None = None) -> None:
         self._pattern = re.compile(rf"(?<![A-Z])(?:{whole})(?![A-Z])|{anywhere}")
         self._unless = unless
 

@@ -49,7 +49,7 @@ def list_users(config: ConfigFile) -> None:
 
 
 @contextmanager
-def _ledger(config: Path) -> Iterator["Session"]:
+def _ledger(config: Path) -> Iterator[Session]:
     from hilum import data_dir
     from hilum.config import read_config
 

@@ -25,7 +25,7 @@ NO_DELAY = os.environ | {"TCP_NODELAY": "1"}  # without it, DCMTK and Orthanc st
 
 @dataclass(frozen=True)
 class Running:
-    process: "subprocess.Popen[bytes]"
+    process: subprocess.Popen[bytes]
     log: Path
 
     def wait_until(self, condition: Callable[[], object], polling_seconds: float = 0.005) -> None:

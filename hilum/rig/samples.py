@@ -1,6 +1,5 @@
 """Studies to send: a real chest film, and a CTPA phantom."""
 
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date
 from importlib.resources import files
@@ -16,7 +15,7 @@ _INTERCEPT = -1024
 
 
 def write_samples(folder: Path) -> None:
-    shutil.copy(chest_film(), save(phantom_series(HEIGHTS_MM), folder))
+    chest_film().copy_into(save(phantom_series(HEIGHTS_MM), folder))
 
 
 def save(images: Iterable[Dataset], folder: Path) -> Path:

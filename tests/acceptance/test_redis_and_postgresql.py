@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import re
-import shutil
 import signal
 import threading
 import time
@@ -137,7 +136,7 @@ def test_flower_names_each_task_and_its_case_and_shows_no_patient_or_password(si
 
 
 def test_prometheus_has_every_series_that_the_alerts_read(site):
-    folder, port = shutil.copytree(MONITORING, site.folder / "monitoring"), free_port()
+    folder, port = MONITORING.copy(site.folder / "monitoring"), free_port()
     text = (settings := folder / "prometheus.yml").read_text().replace("15s", "1s")
     settings.write_text(text.replace(":8411", f":{site.ports['pages']}").replace(":8412", f":{site.ports['node']}"))
     wanted = set(re.findall(r"hilum_\w+", (folder / "alerts.yml").read_text()))

@@ -121,6 +121,6 @@ def test_the_attributes_of_the_objects_created():
         return {element.keyword for element in examples.received(report)[index]}
 
     for index, kind in enumerate(("SR", "Heatmap")):
-        always, other = map(set.union, stated["Both"], stated[kind])
+        always, other = map(set.union, stated["Both"], stated[kind], strict=True)
         assert keywords(fullest, index) == always | other
         assert keywords(barest, index) - {"CurrentRequestedProcedureEvidenceSequence"} == always

@@ -1,5 +1,4 @@
 import re
-import shutil
 import socket
 
 from dicom_node.ledger.schema import Case
@@ -29,7 +28,7 @@ def test_a_mistake_in_the_config_is_named(tmp_path):
 
 
 def test_every_failure_is_found_in_one_run(tmp_path):
-    bundle = shutil.copytree(locate_bundle("pe-starter"), tmp_path / "bundle")
+    bundle = locate_bundle("pe-starter").copy(tmp_path / "bundle")
     for graph in bundle.glob("*.onnx"):
         graph.write_bytes(b"damaged")
     with socket.create_server(("127.0.0.1", 0)) as taken, Pacs() as pacs:

@@ -1,7 +1,6 @@
 """A site's validation, and drift from it. The models' answers are drawn, so that the rule is what is tested."""
 
 import json
-import shutil
 import subprocess
 import sys
 
@@ -79,7 +78,7 @@ def test_a_finding_goes_live_on_evidence_and_back_without_it_with_no_restart(tmp
 
 
 def test_new_weights_start_again(tmp_path, validate):
-    own = shutil.copytree(STARTERS / "lungs-starter", tmp_path / "own")
+    own = (STARTERS / "lungs-starter").copy(tmp_path / "own")
     validate(config := write_config(tmp_path, bundles=["own"]), 60, 4)
     assert "pneumonia (live), tuberculosis (in shadow)" in hilum("doctor", "--config", config).stdout
     (own / MANIFEST).write_text((own / MANIFEST).read_text() + " ")

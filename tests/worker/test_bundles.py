@@ -1,4 +1,3 @@
-import shutil
 
 import pytest
 
@@ -14,7 +13,7 @@ def test_the_starters_have_cards_and_fit_their_budget():
 
 
 def test_named_bundles_replace_the_starters_of_their_own_job_only(tmp_path):
-    own = shutil.copytree(STARTERS / "pe-starter", tmp_path / "own")
+    own = (STARTERS / "pe-starter").copy(tmp_path / "own")
     chosen = choose_bundles([str(own), "lungs-starter"])
     assert [bundle.folder.name for bundle in chosen] == ["own", "lungs-starter", "gate-starter"]
     with pytest.raises(CannotStart, match="both give pulmonary_embolism"):
@@ -22,7 +21,7 @@ def test_named_bundles_replace_the_starters_of_their_own_job_only(tmp_path):
 
 
 def test_a_damaged_graph_is_refused(tmp_path):
-    shutil.copytree(STARTERS / "pe-starter", tmp_path / "bundle")
+    (STARTERS / "pe-starter").copy(tmp_path / "bundle")
     for graph in (tmp_path / "bundle").glob("*.onnx"):
         graph.write_bytes(graph.read_bytes() + b"\0")
     with pytest.raises(CannotStart, match="does not match its checksum"):

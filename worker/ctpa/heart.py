@@ -43,7 +43,7 @@ def candidates(lung_areas: Sequence[float]) -> list[int]:
 def outline(model: Model, sources: Sequence[CtSlice], centres: Sequence[tuple[float, float]]) -> list[Outline]:
     fields = list(map(field_at, centres))
     batch = np.stack([field.sample(source) for field, source in zip(fields, sources, strict=True)])
-    return list(map(_outline, model(batch[:, None])[HEART] > 0.5, fields, sources))
+    return list(map(_outline, model(batch[:, None])[HEART] > 0.5, fields, sources, strict=True))
 
 
 def _outline(votes: Array, field: Field, source: CtSlice) -> Outline:

@@ -38,7 +38,7 @@ class Field:
         left, top = np.array(self.centre) - (np.array(self.shape[::-1]) - 1) / 2 * self.pixel_mm
         return np.array([[self.pixel_mm, 0, left], [0, self.pixel_mm, top]])
 
-    def halved(self) -> "Field":
+    def halved(self) -> Field:
         """The grid of the networks' output."""
         return Field(self.centre, (self.shape[0] // 2, self.shape[1] // 2), 2 * self.pixel_mm)
 
