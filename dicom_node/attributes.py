@@ -67,7 +67,7 @@ def utc_offset(dataset: Attributes) -> tzinfo | None:
 def numbers(dataset: Attributes, keyword: str) -> list[float]:
     try:
         parsed = [float(value) for value in values(dataset, keyword)]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return []
     return parsed if all(map(math.isfinite, parsed)) else []
 

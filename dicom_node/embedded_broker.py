@@ -37,7 +37,7 @@ class _Channel(filesystem.Channel):
         try:
             private.with_name(f"ring.{queue}.msg").rename(private)
             return loads(private.read_text())
-        except (OSError, ValueError):  # no ring, a full disk, or a file that a power cut left empty
+        except OSError, ValueError:  # no ring, a full disk, or a file that a power cut left empty
             raise Empty from None
         finally:
             private.unlink(missing_ok=True)

@@ -7,6 +7,6 @@ def present(path: Path) -> bool:
     """Raises OSError when it cannot tell. `Path.exists` answers False for what this user may not see."""
     try:
         path.stat()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return False
     return True

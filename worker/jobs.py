@@ -44,7 +44,7 @@ class Job:
     outranked: Callable[[], bool] = lambda: False  # more urgent work is waiting, so the step should end early
     thresholds: Mapping[str, float] = field(default_factory=dict)  # the site's, in place of the bundles'
 
-    def gated(self, reason: str) -> "Analysis":
+    def gated(self, reason: str) -> Analysis:
         """The pixels show something other than what the pipeline reads."""
         return Analysis(Outcome(Status.NOT_ANALYSED if self.named else Status.IGNORED, reason))
 

@@ -40,7 +40,7 @@ class Sender:
         for file in files:
             try:
                 message = addressed(file.read_bytes().decode(), to.application, to.facility)
-            except (OSError, ValueError, IndexError):
+            except OSError, ValueError, IndexError:
                 yield LOST
                 continue
             with self._connect() as connection:  # many listeners take only one message a connection
@@ -86,7 +86,7 @@ def _receipt(frame: bytes, awaited: str) -> Receipt | None:
     try:
         answer = hl7.parse(re.sub(r"[\r\n]+", "\r", frame.decode(errors="replace")))
         code, answered = (str(answer[f"MSA.{field}"]).strip() for field in (1, 2))
-    except (hl7.HL7Exception, LookupError, AssertionError):
+    except hl7.HL7Exception, LookupError, AssertionError:
         return None
     if answered != awaited or code not in _VERDICTS:
         return None

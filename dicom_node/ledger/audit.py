@@ -18,5 +18,5 @@ def record(session: Session, user: str, action: str, case_id: int | None = None,
 def at_the_shell() -> str:
     try:
         return f"{os.environ.get('SUDO_USER') or getpass.getuser()} (shell)"
-    except (KeyError, OSError):  # a container's user may have no name
+    except KeyError, OSError:  # a container's user may have no name
         return f"{os.getuid()} (shell)"

@@ -43,5 +43,5 @@ def _defined_term(term: str) -> str:
     try:
         # A real encoding that DICOM has no term for stays, since any other label would garble the name.
         return _TERMS_BY_CODEC.get(codecs.lookup(term).name, term)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return _LATIN_1

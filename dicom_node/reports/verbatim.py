@@ -60,7 +60,7 @@ def blank(character_set: list[str] | None = None, parent: Dataset | None = None)
 def _items(source: Dataset, keyword: str) -> list[Dataset]:
     try:
         return [item for item in values(source, keyword) if isinstance(item, Dataset)]
-    except (OSError, EOFError, struct.error):  # pydicom parses a sequence only now, and it may be cut short
+    except OSError, EOFError, struct.error:  # pydicom parses a sequence only now, and it may be cut short
         return []
 
 

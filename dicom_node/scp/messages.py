@@ -45,7 +45,7 @@ class Request:
     has_data: bool
 
     @classmethod
-    def decode(cls, command: bytes) -> "Request":
+    def decode(cls, command: bytes) -> Request:
         found, offset = {}, 0
         while offset + _ELEMENT.size <= len(command):
             _, tag, length = _ELEMENT.unpack_from(command, offset)

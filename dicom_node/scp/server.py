@@ -84,7 +84,7 @@ class Scp(socketserver.ThreadingTCPServer):
     def _admit(self, link: Link, host: str) -> Agreement | None:
         try:
             kind, body = link.read(LARGEST_PDU)  # under TLS, this shakes hands first
-        except (ConnectionResetError, ssl.SSLEOFError):
+        except ConnectionResetError, ssl.SSLEOFError:
             return None  # a load balancer's probe
         if kind != Pdu.ASSOCIATE:
             raise ProtocolError("the first message is not an association request")

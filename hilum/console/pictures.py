@@ -33,7 +33,7 @@ def image(key: int, file: str) -> Response:
         with _DECODING:
             dataset = _multi_frame(path) if frame else read_image(path)
             grey = window(read_slice(dataset, frame).hu) if dataset.get("Modality") == "CT" else read_film(dataset)
-    except (NotAnalysable, FileNotFoundError):
+    except NotAnalysable, FileNotFoundError:
         abort(404)
     encoded = cv2.imencode(".jpg", cv2.convertScaleAbs(grey, alpha=255), [cv2.IMWRITE_JPEG_QUALITY, 92])[1]
     return Response(encoded.tobytes(), mimetype="image/jpeg")

@@ -1,4 +1,3 @@
-
 import pytest
 
 from dicom_node.errors import CannotStart
