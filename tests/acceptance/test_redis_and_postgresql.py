@@ -111,7 +111,8 @@ def test_two_workers_share_the_films_and_none_is_reported_twice(site):
 def test_the_log_follows_a_study_from_process_to_process_by_its_case_number(site):
     case = site.server.entries(site.ct[0])[0]["id"]
     own = [line for line in log(site) if line.get("case") == case]
-    assert [line["source"].rpartition(".")[2] for line in own] == ["filing", "publishing", *["courier"] * 5]
+    sources = " ".join(line["source"].rpartition(".")[2] for line in own)
+    assert re.fullmatch("(filing )+publishing( courier){5}", sources)  # a first slice may be filed before the rest
     assert len({line["process"] for line in own}) == 2
 
 
