@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Concatenate, Literal, TypeVar
+from typing import Any, Concatenate, Literal
 
 import torch
 from torch import Tensor, distributed, nn
@@ -20,8 +20,7 @@ from training.progress import progress
 from training.run import Run, device, rank, wait_for_all
 from worker.arrays import Array
 
-Network = TypeVar("Network", bound=nn.Module)
-Loss = Callable[Concatenate[Network, ...], Tensor]  # of a network, and of each part of a batch
+type Loss[Network] = Callable[Concatenate[Network, ...], Tensor]  # of a network, and of each part of a batch
 Optimiser = Literal["adamw", "adam", "sgd", "rmsprop"]
 _OPTIMISERS: dict[Optimiser, Callable[..., torch.optim.Optimizer]] = {
     "adamw": partial(torch.optim.AdamW, fused=True),
@@ -51,7 +50,7 @@ class _Standing:
     best: dict[str, Tensor] = field(default_factory=dict)  # the weights that gave it
 
 
-def fit(
+def fit[Network: nn.Module](
     run: Run,
     name: str,
     build: Callable[[], Network],
@@ -119,7 +118,7 @@ def predict(
 class _Objective(nn.Module):
     """DistributedDataParallel must wrap the whole forward pass, loss and all."""
 
-    def __init__(self, network: Network, loss: Loss[Network]) -> None:
+    def __init__[Network: nn.Module](self, network: Network, loss: Loss[Network]) -> None:
         super().__init__()
         self.network, self._loss = network, partial(loss, network)
 

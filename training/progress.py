@@ -4,16 +4,14 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import track
 
-Item = TypeVar("Item")
 _LINE_SECONDS = 60
 
 
-def progress(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
     if os.environ.get("RANK", "0") != "0":
         yield from items
     elif sys.stderr.isatty():

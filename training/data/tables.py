@@ -7,11 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from training.errors import DataError
 
-Meaning = TypeVar("Meaning")
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 20
 _BLANKS = frozenset({"na", "n/a", "#n/a", "nan", "null", "unknown"})
@@ -27,7 +25,7 @@ class Row:
         cell = self.cells.get(column, "")
         return "" if cell.casefold() in _BLANKS else cell
 
-    def choice(self, column: str, meanings: Mapping[str, Meaning]) -> Meaning | None:
+    def choice[Meaning](self, column: str, meanings: Mapping[str, Meaning]) -> Meaning | None:
         if not self[column]:
             return None
         if (said := word(re.sub(r"[.,]0+$", "", self[column]))) not in meanings or self[column].startswith("-"):

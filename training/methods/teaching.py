@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from training.batches import Batch
 from training.data.examples import set_aside
-from training.loop import Network, fit, forward, predict
+from training.loop import fit, forward, predict
 from training.methods.lessons import Lessons
 from training.methods.members import Features, Member, one_against_rest
 from training.methods.settings import Method
@@ -49,7 +49,7 @@ class Teacher:
         )
         return one_against_rest(logits).numpy()
 
-    def fit(
+    def fit[Network: nn.Module](
         self, name: str, build: Callable[[], Network], rows: Array, epochs: int, take: _Take | None = None
     ) -> Network:
         """On the lessons' images, unless `take` gives other inputs. Some patients are set aside, to stop early on."""

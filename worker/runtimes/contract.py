@@ -42,7 +42,7 @@ def load_models(bundle: Bundle, runtime: Runtime) -> dict[str, Model]:
             # The rows after the first are extreme, to show overflow. int8 clips those by design.
             rows = slice(1 if quantised else None)
             for name, answers in _attempt(model, known[INPUT][rows].astype(np.float32)).items():
-                error = np.max(list(map(_error, answers, known[name][rows])))
+                error = np.max(list(map(_error, answers, known[name][rows], strict=True)))
                 if not error <= _TOLERANCE:
                     raise Unfit(f"it fails the known-answer test: `{name}` of {graph} is off by {error:.1%}")
     return {graph: partial(_finite, model) for graph, model in models.items()}

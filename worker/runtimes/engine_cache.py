@@ -8,12 +8,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from worker.runtimes.contract import Unfit
 
 log = logging.getLogger(__name__)
-Engine = TypeVar("Engine")
 _SEAL_BYTES = hashlib.sha256().digest_size
 
 
@@ -38,7 +36,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hilum", "engines")
 
 
-def cached_engine(key: EngineKey, build: Callable[[], bytes], revive: Callable[[bytes], Engine | None]) -> Engine:
+def cached_engine[Engine](
+    key: EngineKey, build: Callable[[], bytes], revive: Callable[[bytes], Engine | None]
+) -> Engine:
     """`revive` gives None for a plan that TensorRT will not take."""
     with suppress(OSError):
         stored = key.path.read_bytes()
