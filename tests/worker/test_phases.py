@@ -6,7 +6,9 @@ import pytest
 
 from dicom_node.errors import NotAnalysable
 from dicom_node.headers import Plane
+from worker.ctpa.analyser import surrounded
 from worker.ctpa.phases import best_phase
+from worker.ctpa.preprocess import neighbours
 from worker.jobs import Frame, SliceWork
 
 WHOLE = range(-20, 260, 2)
@@ -89,3 +91,14 @@ def test_slices_not_yet_surveyed_are_left_out():
     frames = acquired(1)
     frames[-1].work = None
     assert best(frames).frames == frames[:-1]
+
+
+@pytest.mark.parametrize(
+    ("thickness", "step"), [(0.08, 0.08), (0.5, 0.5), (0.625, 0.625), (0.75, 0.75), (1, 0.5), (1.25, 1.25), (5, 5)]
+)
+def test_a_slice_is_scored_during_arrival_once_its_neighbours_are_final(thickness, step):
+    whole = np.arange(0, 200, step)
+    come = whole[: len(whole) // 2]
+    ready = surrounded(come, thickness)
+    assert set(ready) >= set(np.flatnonzero((come > 11) & (come < come[-1] - 11)))
+    assert (neighbours(come)[ready] == neighbours(whole)[ready]).all()

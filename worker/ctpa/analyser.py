@@ -22,6 +22,7 @@ from worker.jobs import Analysis, Frame, Heatmap, Job, SliceWork, Unfinished, ag
 from worker.runtimes.choice import Loaded
 
 _STEP_SECONDS = 1.0
+_SLACK_MM = 0.2  # for rounded positions, and for `neighbours`, which settles ties outwards
 _SURVEYED_AT_ONCE = 32
 _SCORED_AT_ONCE = 16
 _MOST_THREADS = 8
@@ -46,7 +47,8 @@ class CtpaAnalyser:
     def step(self, job: Job) -> Analysis | Unfinished:
         if not job.frames:
             raise NotAnalysable(job.header.defect or "the slices lack their position, orientation or pixel spacing")
-        deadline = time.monotonic() + _STEP_SECONDS
+        # Each step loads the whole series from the ledger, so a very long one takes fewer, longer steps.
+        deadline = time.monotonic() + _STEP_SECONDS * np.clip(len(job.frames) / 1000, 1, 3)
         unseen = sorted((frame for frame in job.frames if not frame.work), key=lambda frame: frame.plane.position)
         while True:
             self._survey(unseen[:_SURVEYED_AT_ONCE])
@@ -55,7 +57,7 @@ class CtpaAnalyser:
             final = not unseen and _has_ended(job.arrival, phase)
             if final and (refusal := _refusal(job, phase)):
                 return refusal
-            stale = self._stale(phase, job.header.thickness_mm, final)
+            stale = self._stale(phase, job.header.thickness_mm, final=final, behind=bool(unseen))
             for start in range(0, len(stale), _SCORED_AT_ONCE):
                 self._score(stale[start : start + _SCORED_AT_ONCE])
                 if time.monotonic() > deadline + _STEP_SECONDS or job.outranked():
@@ -69,17 +71,21 @@ class CtpaAnalyser:
         for frame, found in zip(frames, self._threads.map(survey, self._reader.read(frames).values()), strict=True):
             frame.work = SliceWork(**vars(found))
 
-    def _stale(self, phase: Phase, thickness_mm: float | None, final: bool) -> list[list[Frame]]:
-        """The contexts to score. Until the end, only slices whose neighbours have all come."""
+    def _stale(self, phase: Phase, thickness_mm: float | None, *, final: bool, behind: bool) -> list[list[Frame]]:
+        """The contexts to score. Until the end, only slices whose neighbours have all come.
+
+        While the survey is `behind`, scores already given are not checked: that would cost the square of the series.
+        """
         if not phase.enhanced:
             return []
         indices = neighbours(phase.positions)
         if final:
             ready = list(phase.coverage.lungs)
         else:
-            astray = np.abs(phase.positions[indices] - phase.positions[:, None] - NEIGHBOURS_MM).max(axis=1)
-            near = np.flatnonzero(astray <= 0.55 * (thickness_mm or 1))
-            ready = [index for index in near.tolist() if phase.works[index].lung_cm2 >= LUNG_CM2]
+            near = surrounded(phase.positions, thickness_mm)
+            ready = [index for index in near if phase.works[index].lung_cm2 >= LUNG_CM2]
+        if behind:
+            ready = [index for index in ready if not phase.works[index].scored_with]
         contexts = ((phase.works[index], [phase.frames[other] for other in indices[index].tolist()]) for index in ready)
         return [context for work, context in contexts if work.scored_with != self._digest(context)]
 
@@ -152,6 +158,15 @@ class CtpaAnalyser:
 def _has_ended(arrival: Arrival, phase: Phase) -> bool:
     """A pause ends a series only if the slices themselves show that it is whole."""
     return arrival is Arrival.QUIET or (arrival is Arrival.PAUSED and phase.is_chest and phase.coverage.complete)
+
+
+def surrounded(positions: Array, thickness_mm: float | None) -> list[int]:
+    """The slices whose neighbours will not change. Beyond either end of the stack, a nearer one may yet come."""
+    indices = neighbours(positions)
+    astray = np.abs(positions[indices] - positions[:, None] - NEIGHBOURS_MM).max(axis=1)
+    inside = (indices[:, 0] > 0) & (indices[:, -1] < len(positions) - 1)
+    near: list[int] = np.flatnonzero(inside & (astray <= (thickness_mm or 1) / 2 + _SLACK_MM)).tolist()
+    return near
 
 
 def _refusal(job: Job, phase: Phase) -> Analysis | None:

@@ -10,7 +10,7 @@ from worker.ctpa.slices import read_slice
 from worker.jobs import Frame
 from worker.pixels import read_image
 
-_KEPT_BYTES = 144 << 20  # a megabyte a slice at 512×512, and sixteen at the largest matrix
+_KEPT_BYTES = 192 << 20  # a megabyte a slice at 512×512, and sixteen at the largest matrix
 _Key = tuple[Path, int | None]
 
 
