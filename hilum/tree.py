@@ -66,13 +66,11 @@ class Tree:
 
     def _file(self, path: Path, header: Header, planes: list[Plane]) -> None:
         group = self.studies.setdefault(header.study_uid, {}).setdefault(case_key(header), Group(header, path))
-        if header.sop_uid in group.images:
-            self.repeated += 1
-            if not speaks_better(header, group.header):
-                return
-        if speaks_better(header, group.header):
+        self.repeated += header.sop_uid in group.images
+        if better := speaks_better(header, group.header):
             group.header, group.path = header, path
-        group.images[header.sop_uid] = path, planes
+        if better or header.sop_uid not in group.images:
+            group.images[header.sop_uid] = path, planes
 
 
 def read_tree(root: Path, *, quiet: bool) -> Tree:

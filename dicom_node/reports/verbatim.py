@@ -3,8 +3,6 @@
 Decoding loses what a sender mis-declared, and pydicom's warnings about an invalid value quote it.
 """
 
-import struct
-
 from pydicom import Dataset
 from pydicom.charset import convert_encodings
 from pydicom.datadict import dictionary_VR, keyword_for_tag
@@ -14,7 +12,7 @@ from pydicom.filewriter import write_data_element
 from pydicom.tag import Tag
 from pydicom.valuerep import STR_VR
 
-from dicom_node.attributes import values
+from dicom_node.attributes import items, values
 
 _IMPLICIT_HEADER_LENGTH = 8
 
@@ -40,7 +38,7 @@ def copy(source: Dataset, target: Dataset, keyword: str, inherited: list[str] | 
     """Copy a string, or a sequence of them, unless it is absent or empty. `target` began as a `blank`."""
     if dictionary_VR(keyword) == "SQ":
         declared = values(source, "SpecificCharacterSet") or inherited
-        if copies := list(filter(None, (_item(item, target, declared) for item in _items(source, keyword)))):
+        if copies := list(filter(None, (_item(item, target, declared) for item in items(source, keyword)))):
             setattr(target, keyword, copies)
     elif dictionary_VR(keyword) in STR_VR and (value := read(source, keyword, inherited)):
         write(target, keyword, value)
@@ -55,13 +53,6 @@ def blank(character_set: list[str] | None = None, parent: Dataset | None = None)
         encodings = convert_encodings(character_set)
     dataset.set_original_encoding(False, True, encodings)
     return dataset
-
-
-def _items(source: Dataset, keyword: str) -> list[Dataset]:
-    try:
-        return [item for item in values(source, keyword) if isinstance(item, Dataset)]
-    except OSError, EOFError, struct.error:  # pydicom parses a sequence only now, and it may be cut short
-        return []
 
 
 def _item(source: Dataset, parent: Dataset, inherited: list[str] | None) -> Dataset:

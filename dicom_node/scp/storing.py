@@ -20,15 +20,16 @@ class Storing:
     """A failure is held until the sender has finished, since only then can it be answered."""
 
     def __init__(self, spool: Spool) -> None:
-        self._incoming: Incoming | None = spool.receive()
+        self._incoming = spool.receive()
         self._size = 0
         self._failure: Refused | None = None
 
     def write(self, data: bytes | memoryview) -> None:
+        if self._failure:
+            return
         self._size += len(data)
         if self._size > LARGEST_OBJECT:
             self._fail(Refused(Status.CANNOT_UNDERSTAND, "the object is over the limit of 4 GiB"))
-        if not self._incoming:
             return
         try:
             self._incoming.write(data)
@@ -36,25 +37,21 @@ class Storing:
             self._fail(_out_of_resources(error))
 
     def finish(self) -> Received:
-        if self._incoming:
-            try:
-                received = _commit(self._incoming)
-            except BadObject as error:
-                self._fail(Refused(Status.CANNOT_UNDERSTAND, str(error)))
-            except OSError as error:
-                self._fail(_out_of_resources(error))
-            else:
-                self._incoming = None
-                return received
-        raise self._failure or Refused(Status.CANNOT_UNDERSTAND, "the request has no data set")
+        if self._failure:
+            raise self._failure
+        try:
+            return _commit(self._incoming)
+        except BadObject as error:
+            raise Refused(Status.CANNOT_UNDERSTAND, str(error)) from error
+        except OSError as error:
+            raise _out_of_resources(error) from error
 
     def abandon(self) -> None:
-        if self._incoming:
-            self._incoming.discard()
-            self._incoming = None
+        """Does nothing once the object is stored."""
+        self._incoming.discard()
 
     def _fail(self, failure: Refused) -> None:
-        self._failure = self._failure or failure
+        self._failure = failure
         self.abandon()
 
 

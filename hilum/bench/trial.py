@@ -5,11 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from typing import TypeVar
 
 from hilum.terminal import progress
 
-Sample = TypeVar("Sample")
 _REST_SECONDS = 0.3  # thread pools spin for a while after their work
 
 
@@ -42,7 +40,7 @@ class Trial:
     def count(self, usual: int, least: int = 2) -> int:
         return max(round(usual * self.size), least)
 
-    def interleave(self, label: str, contenders: Mapping[str, Callable[[], Sample]]) -> dict[str, list[Sample]]:
+    def interleave[Sample](self, label: str, contenders: Mapping[str, Callable[[], Sample]]) -> dict[str, list[Sample]]:
         names = list(contenders)
         turns = [names[(start + step) % len(names)] for start in range(self.rounds) for step in range(len(names))]
         samples: dict[str, list[Sample]] = {name: [] for name in names}
