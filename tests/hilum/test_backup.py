@@ -41,13 +41,14 @@ def test_a_restored_site_finishes_what_it_owed_and_reports_nothing_twice(
 
     settings, environment = provide()
     ward = Ward(tmp_path, pacs.settings, **settings)
-    delivered, owed, pending, unfiled, later, new = (small_film() for _ in range(6))
+    delivered, owed, pending, unfiled, later, last, new = (small_film() for _ in range(7))
     ward.receive(delivered), ward.work(), ward.deliver()
     ward.receive(owed), ward.work()
     ward.receive(pending), ward.acknowledge(unfiled)
     hilum("users", "add", "reader", "--config", ward.config, typed="correct horse battery")
     follow("Back up", database, environment)
     ward.receive(later), ward.work(), ward.deliver()
+    ward.acknowledge(last)  # into a file that was still blank at the backup
 
     ward.ledger.engine.dispose()
     if not spool_survives:
@@ -59,10 +60,10 @@ def test_a_restored_site_finishes_what_it_owed_and_reports_nothing_twice(
     ward.intake.recover()
     ward.receive(new), ward.work(), ward.deliver()
 
-    expected = [owed, pending, unfiled, new, *[later] * spool_survives]
+    expected = [owed, pending, unfiled, new, *[later, last] * spool_survives]
     assert sorted(one.StudyInstanceUID for one in pacs.received) == sorted(one.StudyInstanceUID for one in expected)
     reports = {(one.StudyInstanceUID, one.SOPInstanceUID) for one in before + pacs.received}
-    assert len(reports) == len(dict(reports)) == 6
+    assert len(reports) == len(dict(reports)) == 6 + spool_survives
     assert [user.name for user in ward.rows(User)] == ["reader"]
     assert {case.conflicts for case in ward.rows(Case)} == {0}
     assert {path.name for path in ward.spool.images.iterdir()} == {image.file for image in ward.rows(Image)}
