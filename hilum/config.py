@@ -1,6 +1,7 @@
 """The config file."""
 
 import os
+import re
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -28,17 +29,21 @@ _WORDING = {
 }
 
 
-def _url(*schemes: str) -> AfterValidator:
+def _url(example: str, schemes: tuple[str, ...], path: str = ".*") -> AfterValidator:
     def checked(url: str) -> str:
         """A library that read a password as a host would quote it, in its error and to the resolver."""
         with suppress(ValueError):  # its message may quote a password too
             parts = urlsplit(url)
             whole = url.count("@") == parts.netloc.count("@") <= 1
-            if whole and parts.scheme.partition("+")[0] in schemes and parts.port != 0:
+            if whole and parts.scheme in schemes and parts.port != 0 and re.fullmatch(path, parts.path):
                 return url
-        raise ValueError(f"expected a URL such as {schemes[0]}://host:port, with any password percent-encoded")
+        raise ValueError(f"expected a URL such as {example}, with any password percent-encoded")
 
     return AfterValidator(checked)
+
+
+BrokerUrl = Annotated[str, _url("redis://host:port/0", ("redis", "rediss"), r"/?\d*")]
+DatabaseUrl = Annotated[str, _url("postgresql://host:port/database", ("postgresql", "postgresql+psycopg"))]
 
 
 class Address(Section):
@@ -74,8 +79,8 @@ class Flower(Web):
 
 class Config(Site):
     data_dir: Located
-    broker_url: Annotated[str, _url("redis", "rediss")] | None = Field(None, repr=False)
-    database_url: Annotated[str, _url("postgresql", "sqlite")] | None = Field(None, repr=False)
+    broker_url: BrokerUrl | None = Field(None, repr=False)
+    database_url: DatabaseUrl | None = Field(None, repr=False)
     runtime: RuntimeName = RuntimeName.AUTO
     bundles: tuple[str, ...] = ()
     live: frozenset[str] = frozenset()

@@ -17,13 +17,13 @@ from dicom_node.headroom import Headroom
 from dicom_node.ledger.database import Ledger
 from dicom_node.presence import present
 from dicom_node.spool import Folders, Spool
-from hilum.config import Config
+from hilum.config import VARIABLES, Config
 
 if TYPE_CHECKING:
     from celery import Celery
 
 LEDGER_FILE, SPOOL, BROKER = "ledger.sqlite", "spool", "broker"
-_NODE_LOCK = "node.lock"
+_NODE_LOCK, _POSTGRESQL_MARK = "node.lock", "uses-postgresql"
 _OTHERS = 0o077
 
 
@@ -66,6 +66,7 @@ def existing_ledger(config: Config) -> Iterator[Ledger | None]:
     """For the commands beside `serve`, which create nothing. None before the first start."""
     with naming_the_ledger():
         try:
+            _refuse_a_second_ledger(config)
             ledger = open_ledger(config) if config.database_url or present(config.data_dir / LEDGER_FILE) else None
         except OSError as error:
             raise CannotStart(f"cannot read {config.data_dir}: {error.strerror}; run as its owner") from error
@@ -87,10 +88,23 @@ def prepare(config: Config) -> tuple[Ledger, Spool]:
         check_writable(config)
         with (config.data_dir / "upgrade.lock").open("w") as lock, naming_the_ledger():
             fcntl.flock(lock, fcntl.LOCK_EX)
+            _refuse_a_second_ledger(config)
             (ledger := open_ledger(config)).upgrade()
+            if config.database_url:
+                (config.data_dir / _POSTGRESQL_MARK).touch()
     except OSError as error:
         raise CannotStart(f"cannot write to {error.filename or config.data_dir}: {error.strerror}") from error
     return ledger, spool
+
+
+def _refuse_a_second_ledger(config: Config) -> None:
+    """A process that lacked the site's URL would file studies, or a failed validation, where no other looks."""
+    folder, variable = config.data_dir, VARIABLES["database_url"]
+    if config.database_url:
+        if (folder / LEDGER_FILE).exists():
+            raise CannotStart(f"{folder} has an embedded ledger; for PostgreSQL, give a new `data_dir`")
+    elif present(folder / _POSTGRESQL_MARK):
+        raise CannotStart(f"the ledger of {folder} is in PostgreSQL; set {variable}, or `database_url`")
 
 
 def exposed(config: Config) -> list[Path]:

@@ -49,6 +49,8 @@ def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
         (PACS + 'tls = { ca = "hilum.toml" }', "hilum.toml for TLS: expected a PEM certificate"),
         ("[storage]\nimages_days = -1", "storage.images_days: Input should be greater than or equal to 0"),
         ('broker_url = "localhost:6379"', "broker_url: expected a URL such as redis://"),
+        ('broker_url = "redis://127.0.0.1/hilum"', "broker_url: expected a URL such as redis://host:port/0"),
+        ('database_url = "sqlite://"', "database_url: expected a URL such as postgresql://"),
         ('database_url = "postgresql://hilum:secret/ledger"', "database_url: expected a URL"),
         ('[[rules]]\nname = "a"\nthen = "ignore"\nwhen = { colour = "*" }', "rules[1].when.colour: Input should be"),
         (PACS * 2, "a name of its own"),
@@ -95,7 +97,7 @@ def test_studies_before_the_first_start_is_empty_and_writes_nothing(tmp_path):
 def test_the_environment_gives_the_urls_and_an_empty_variable_gives_none(tmp_path, monkeypatch):
     monkeypatch.setenv("HILUM_DATABASE_URL", url := "postgresql://hilum:QQ@127.0.0.1/hilum")
     monkeypatch.setenv("HILUM_BROKER_URL", "")
-    config = read_config(written(tmp_path, 'database_url = "sqlite://"\nbroker_url = "redis://127.0.0.1"'))
+    config = read_config(written(tmp_path, 'database_url = "postgresql://"\nbroker_url = "redis://127.0.0.1"'))
     assert (config.database_url, config.broker_url) == (url, "redis://127.0.0.1")
     assert "QQ" not in repr(config)
 
