@@ -73,6 +73,7 @@ def test_windows_accents_do_no_harm_and_utf_16_is_named(tmp_path):
         ("a.png,1,,Pnuemonia", "row 2: unknown label 'Pnuemonia'"),
         ("a.png,1,0,Pneumonia", "row 2: it both lists pneumonia and denies it"),
         ("a.png,,1", "row 2: the patient is not given"),
+        ("a.png,1\u200b2,1", "row 2: the patient's ID .* has a character that does not show"),
         ("a.png,1.23457E+11,1", "row 2: a spreadsheet has rounded"),
         ("a.png,1,1\na.png,1,0", "row 3: .*row 2 says something else"),
         ("a.png,1,1,,,0", "row 2: it has more cells than the header"),

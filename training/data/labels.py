@@ -151,6 +151,8 @@ def _patient(row: Row) -> str:
     patient = row["patient"]
     if not patient:
         raise row.fault("the patient is not given, and splits are by patient")
+    if not "".join(patient.split()).isprintable():
+        raise row.fault(f"the patient's ID {patient!r} has a character that does not show")
     if re.fullmatch(r"\d[.,]\d+E\+\d+", patient, re.IGNORECASE):
         raise row.fault(f"a spreadsheet has rounded the patient's ID to {patient}; format that column as text")
     # Spreadsheets drop leading zeros, and add decimals. ChestX-ray14's IDs have eight digits.
