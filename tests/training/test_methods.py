@@ -19,6 +19,7 @@ from training.methods.heads import HEADS
 from training.methods.lessons import Lessons
 from training.methods.members import Member, one_against_rest
 from training.methods.settings import Method
+from training.recipes.lungs_starter import flagging_at_most
 from training.run import Run
 from training.stacking import fit_stack, folds
 from worker.cxr.preprocess import enhance, standardise
@@ -113,3 +114,9 @@ def test_a_stack_puts_no_trust_in_a_member_that_has_only_memorised(tmp_path):
     recalled = trained.members[0].cpu()(lessons.plain(np.arange(48))).detach()[:, 0].numpy()
     assert ((recalled > 0) == lessons.classes).mean() > 0.9
     assert trained.findings["noise"].combiner({"test_vit:flat": recalled[1::2]}).mean() < 0.7
+
+
+def test_a_large_quiet_source_does_not_hide_the_false_alarms_of_a_small_one():
+    scores = np.r_[np.zeros(2000), np.linspace(0, 1, 101), 5]
+    sources = np.repeat(["coarse", "fine", "too small"], [2000, 101, 1])
+    assert flagging_at_most(0.03, scores, sources) == pytest.approx(0.97)

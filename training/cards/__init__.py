@@ -28,7 +28,7 @@ _CREDITS = {
     "Free to use with credit. Its labels were mined from reports.",
     "rsna-str": "The RSNA-STR Pulmonary Embolism CT data set: Colak et al., 2021. Not for commercial use.",
     "shenzhen": "The Shenzhen set: US National Library of Medicine; Jaeger et al., 2014. For research use.",
-    "tbx11k": "TBX11K's films with tuberculosis: Liu et al., CVPR 2020. CC BY 4.0.",
+    "tbx11k": "TBX11K's films with tuberculosis, and its boxes around the lesions: Liu et al., CVPR 2020. CC BY 4.0.",
     "unifesp": "UNIFESP's X-ray body parts: Kitamura and Farina, 2022. CC BY-NC-SA 4.0. Its views are model-labelled.",
     "wingspan": "Wingspan, with its heart and lung masks: Dong et al., MICCAI 2018 and 2019. MIT licence.",
 }

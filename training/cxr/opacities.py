@@ -26,6 +26,7 @@ from worker.cxr.preprocess import SIZE
 MEMBERS = {"resnet18_tv": ("resnet18.tv_in1k", 4), "resnet18_a1": ("resnet18.a1_in1k", 4)}
 PNEUMONIA, TUBERCULOSIS = FINDINGS = "pneumonia", "tuberculosis"
 LABELS = (TUBERCULOSIS, NORMAL, *NIH_LABELS)
+_FROZEN = ("conv1", "bn1", "layer1")  # tuning these would nearly double the time of a step
 _SHARPNESS = 1.5  # of the pooling: 0 would be the mean of a map, and infinity its maximum
 _BATCH = 24
 _SCREENED_SHARE = 0.4
@@ -39,6 +40,8 @@ class Opacities(nn.Module):
     def __init__(self, encoder: str, stages: int, pretrained: bool) -> None:
         super().__init__()
         self.encoder = ImageNetEncoder(encoder, stages, 1, pretrained)
+        for name in _FROZEN:
+            self.encoder.body.get_submodule(name).requires_grad_(False)
         self.head = nn.Sequential(
             convolution(self.encoder.widths[-1], 128), nn.Dropout2d(0.1), nn.Conv2d(128, len(LABELS), 1)
         )

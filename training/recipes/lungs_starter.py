@@ -32,6 +32,7 @@ from training.loop import Schedule, fit
 from training.publishing import ADULT_AGE, Draft, publish
 from training.recipes import Options
 from training.run import Run
+from worker.arrays import Array
 from worker.bundle import FindingSpec
 from worker.combiners import Vote
 from worker.cxr.ensemble import CLASSIFIERS, run_networks
@@ -39,9 +40,9 @@ from worker.cxr.preprocess import SETTINGS
 
 NAME = "lungs-starter"
 _THRESHOLD_PERCENT = 8  # of the patients
-_SCHEDULES = {"resnet18_tv": Schedule(1600, 7e-4), "resnet18_a1": Schedule(1600, 1.5e-3)}
-# The share of normal films to flag, and the lowest threshold: most normals come from a source without tuberculosis.
-_THRESHOLDS = {PNEUMONIA: (0.10, 0.0), TUBERCULOSIS: (0.03, 0.5)}
+_SCHEDULES = {"resnet18_tv": Schedule(2000, 7e-4), "resnet18_a1": Schedule(2000, 1.5e-3)}
+_FEWEST_NORMALS = 20
+_FLAGGED = {PNEUMONIA: 0.10, TUBERCULOSIS: 0.03}  # of the normal films
 # Reports name one shadow in several ways, and the commoner names are the better learnt.
 _BLENDS = {
     PNEUMONIA: {PNEUMONIA: 0.5, "infiltration": 0.2, "consolidation": 0.15, "edema": 0.15},
@@ -98,7 +99,16 @@ def _findings(run: Run, normals: Sequence[Example]) -> dict[str, FindingSpec]:
         (run_networks(models, list(MEMBERS), read_square(one)) for one in normals),
     )
     scores = np.array([list(map(vote, reading.inputs)) for reading in readings])
-    return {
-        name: FindingSpec(threshold=round(max(float(np.quantile(column, 1 - share)), lowest), 3), combiner=vote)
-        for (name, (share, lowest)), column in zip(_THRESHOLDS.items(), scores.T, strict=True)
+    sources, (pneumonia, tuberculosis) = np.array([example.source for example in normals]), scores.T
+    thresholds = {
+        PNEUMONIA: float(np.quantile(pneumonia, 1 - _FLAGGED[PNEUMONIA])),
+        # Most normals come from a source without tuberculosis, and so score lower than a screening clinic's.
+        TUBERCULOSIS: max(flagging_at_most(_FLAGGED[TUBERCULOSIS], tuberculosis, sources), 0.5),
     }
+    return {name: FindingSpec(threshold=round(value, 3), combiner=vote) for name, value in thresholds.items()}
+
+
+def flagging_at_most(share: float, scores: Array, sources: Array) -> float:
+    """Overall, and in each source of some size: a large set of coarse films would hide the alarms on the rest."""
+    groups = [scores[sources == source] for source in set(sources) if (sources == source).sum() >= _FEWEST_NORMALS]
+    return max(float(np.quantile(group, 1 - share)) for group in (scores, *groups))
