@@ -11,7 +11,7 @@ demo: .venv/demo.installed
 	$(BIN)/hilum demo $(if $(DATA),"$(DATA)")
 
 test: .venv/dev.installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

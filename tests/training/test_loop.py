@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -28,13 +29,9 @@ def fit_line(folder, stop_after=None, validate=None, rate=0.2, seed=0):
     return fit(run, "line", lambda: torch.nn.Linear(2, 1), draw, loss, schedule, validate).weight.detach()
 
 
-def test_batches_are_the_same_when_other_processes_draw_them(monkeypatch):
-    def drawn(processes):
-        monkeypatch.setattr(batches, "_spare_cores", lambda: processes)
+def drawn_by(processes):
+    with patch.object(batches, "_spare_cores", lambda: processes):
         return torch.stack([inputs for [inputs] in batches.batches(draw, 1, range(3, 9))])
-
-    assert torch.equal(drawn(0), drawn(2))
-    assert drawn(2).unique().numel() == 6 * 8 * 2
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
@@ -65,13 +62,15 @@ def test_a_run_that_diverges_says_so(tmp_path):
 
 
 @pytest.mark.skipif(torch.cuda.device_count() == 1, reason="each process needs a GPU of its own")
-def test_two_processes_under_torchrun_share_one_training(tmp_path):
+def test_two_processes_under_torchrun_share_one_training_and_others_may_draw_its_batches(tmp_path):
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", f"--master-port={free_port()}"]
     subprocess.run([*launch, "-m", "tests.training.test_loop", tmp_path], check=True, timeout=200)
     first, second = (torch.load(tmp_path / f"{number}.weights") for number in range(2))
     assert torch.equal(first, second)
     assert first.cpu().numpy() == pytest.approx(1, abs=0.1)
     assert not torch.equal(first, fit_line(tmp_path / "alone"))  # the second process's batches counted
+    assert torch.equal(torch.load(tmp_path / "0.batches"), drawn_by(0))
+    assert torch.stack([torch.load(tmp_path / f"{n}.batches") for n in range(2)]).unique().numel() == 2 * 6 * 8 * 2
 
 
 def test_int8_is_dropped_when_any_figure_moves_or_none_was_measured():
@@ -86,3 +85,6 @@ if __name__ == "__main__":
 
     with together():
         torch.save(fit_line(Path(sys.argv[1])), Path(sys.argv[1], f"{rank()}.weights"))
+        torch.save(
+            drawn_by(2), Path(sys.argv[1], f"{rank()}.batches")
+        )  # here, since pytest's own process must not fork

@@ -35,7 +35,7 @@ _MOST_MODEL_LABELLED = 2000  # films that the segmenters adapt to
 
 
 class Settings(Options):
-    int8: bool = True
+    int8: bool = False  # it would save a seventh of the time, and take the starters past their 60 MB
 
 
 def train(examples: Sequence[Example], settings: Settings, run: Run, out: Path) -> None:
