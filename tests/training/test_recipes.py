@@ -7,6 +7,7 @@ import cv2
 import onnx
 import pydicom
 import pytest
+import timm
 import torch
 
 from dicom_node.errors import CannotStart
@@ -38,6 +39,13 @@ def data(tmp_path_factory):
     drawn.write_others(root / "others", 10)
     drawn.write_volumes(root / "heart")
     return root
+
+
+@pytest.fixture(autouse=True)
+def tiny_encoders(monkeypatch):
+    """The starters have no setting for theirs."""
+    tiny, create = {"resnet18": "test_resnet", "convnext_atto": "test_convnext"}, timm.create_model
+    monkeypatch.setattr(timm, "create_model", lambda name, *a, **k: create(tiny.get(name.split(".")[0], name), *a, **k))
 
 
 def train(recipe, data, folder, *settings, effort=1):
@@ -113,7 +121,8 @@ def test_a_site_can_train_its_own_gate(data, tmp_path):
 @pytest.mark.parametrize(
     ("recipe", "settings"), [("pe-starter", []), ("pe-stack", [*TINY, "members=test_resnet,test_convnext", "slices=6"])]
 )
-def test_an_embolism_recipe_ends_in_a_bundle_that_serves(data, tmp_path, recipe, settings):
+def test_an_embolism_recipe_ends_in_a_bundle_that_serves(data, tmp_path, monkeypatch, recipe, settings):
+    monkeypatch.setattr("training.export.quantise", lambda model, _: model)  # slow; the DenseNet recipe's test runs it
     entry = served(trained(recipe, data, tmp_path, *settings, effort=0.001), ctpa(), tmp_path)
     assert list(entry["findings"]) == ["pulmonary_embolism"]
     assert len(entry["slices"]) > 40

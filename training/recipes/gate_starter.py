@@ -52,7 +52,9 @@ class _Gate(nn.Module):
     def __init__(self, pretrained: bool) -> None:
         super().__init__()
         self.encoder = ImageNetEncoder("resnet18.a1_in1k", 3, 1, pretrained)
-        self.head = nn.Sequential(convolution(128, 96, 2), convolution(96, 96, 2), nn.Conv2d(96, 1, 1))
+        self.head = nn.Sequential(
+            convolution(self.encoder.widths[-1], 96, 2), convolution(96, 96, 2), nn.Conv2d(96, 1, 1)
+        )
 
     def forward(self, film: Tensor) -> Tensor:
         logits: Tensor = self.head(self.encoder(functional.avg_pool2d(film, 2) * 4 - 2)[-1])
