@@ -2,8 +2,10 @@
 
 import copy
 import logging
+import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,7 +67,9 @@ def export_graph(graph: Graph, folder: Path, name: str, *, int8: bool = True) ->
     np.savez_compressed(folder / f"{name}.npz", allow_pickle=False, **known)
     model = _traced(graph, rows)
     if int8:
-        onnx.save(_compact(quantise(copy.deepcopy(model), graph.calibration)), folder / graph_file(name, int8=True))
+        with redirect_stdout(sys.stderr):  # NNCF's progress bar would spoil a command's JSON
+            quantised = quantise(copy.deepcopy(model), graph.calibration)
+        onnx.save(_compact(quantised), folder / graph_file(name, int8=True))
     onnx.save(_compact(model), folder / graph_file(name, int8=False))
 
 

@@ -55,7 +55,7 @@ def train(recipe, data, folder, *settings, effort=1):
 
 def trained(recipe, data, folder, *settings, effort=1):
     result = train(recipe, data, folder, *settings, effort=effort)
-    assert result.exit_code == 0, result.stderr
+    assert (result.exit_code, result.stdout) == (0, ""), result.stderr
     bundle = read_bundle(folder / "bundle")
     assert {path.name for path in bundle.folder.iterdir()} == {"manifest.json", CARD, *bundle.manifest.checksums}
     assert not any(b"site-packages" in path.read_bytes() for path in bundle.folder.iterdir())
