@@ -101,7 +101,7 @@ def _refuse_a_second_ledger(config: Config) -> None:
     """A process that lacked the site's URL would file studies, or a failed validation, where no other looks."""
     folder, variable = config.data_dir, VARIABLES["database_url"]
     if config.database_url:
-        if (folder / LEDGER_FILE).exists():
+        if present(folder / LEDGER_FILE):
             raise CannotStart(f"{folder} has an embedded ledger; for PostgreSQL, give a new `data_dir`")
     elif present(folder / _POSTGRESQL_MARK):
         raise CannotStart(f"the ledger of {folder} is in PostgreSQL; set {variable}, or `database_url`")

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 
 import numpy as np
 import onnx
@@ -28,17 +29,18 @@ _LEFT_AS_FLOAT = ["Add", "Div", "LayerNormalization", "Mul", "ReduceMean", "Redu
 
 def quantise(model: onnx.ModelProto, calibration: Array) -> onnx.ModelProto:
     nncf.set_log_level(logging.ERROR)
-    quantised: onnx.ModelProto = nncf.quantize(
-        model,
-        nncf.Dataset([{INPUT: row[None].astype(np.float32)} for row in calibration]),
-        subset_size=len(calibration),
-        preset=nncf.QuantizationPreset.MIXED,
-        ignored_scope=nncf.Scope(types=_LEFT_AS_FLOAT, names=_sensitive(model.graph), validate=False),
-        # The default averages each row's extremes, which clips what is rare: a clot.
-        advanced_parameters=nncf.AdvancedQuantizationParameters(
-            activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX, disable_bias_correction=True
-        ),
-    )
+    with redirect_stdout(sys.stderr):  # its progress bar would spoil a command's JSON
+        quantised: onnx.ModelProto = nncf.quantize(
+            model,
+            nncf.Dataset([{INPUT: row[None].astype(np.float32)} for row in calibration]),
+            subset_size=len(calibration),
+            preset=nncf.QuantizationPreset.MIXED,
+            ignored_scope=nncf.Scope(types=_LEFT_AS_FLOAT, names=_sensitive(model.graph), validate=False),
+            # The default averages each row's extremes, which clips what is rare: a clot.
+            advanced_parameters=nncf.AdvancedQuantizationParameters(
+                activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX, disable_bias_correction=True
+            ),
+        )
     return quantised
 
 

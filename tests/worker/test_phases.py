@@ -99,6 +99,6 @@ def test_slices_not_yet_surveyed_are_left_out():
 def test_a_slice_is_scored_during_arrival_once_its_neighbours_are_final(thickness, step):
     whole = np.arange(0, 200, step)
     come = whole[: len(whole) // 2]
-    ready = surrounded(come, thickness)
+    ready = surrounded(come, neighbours(come), thickness)
     assert set(ready) >= set(np.flatnonzero((come > 11) & (come < come[-1] - 11)))
     assert (neighbours(come)[ready] == neighbours(whole)[ready]).all()

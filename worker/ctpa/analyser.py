@@ -82,7 +82,7 @@ class CtpaAnalyser:
         if final:
             ready = list(phase.coverage.lungs)
         else:
-            near = surrounded(phase.positions, thickness_mm)
+            near = surrounded(phase.positions, indices, thickness_mm)
             ready = [index for index in near if phase.works[index].lung_cm2 >= LUNG_CM2]
         if behind:
             ready = [index for index in ready if not phase.works[index].scored_with]
@@ -160,9 +160,8 @@ def _has_ended(arrival: Arrival, phase: Phase) -> bool:
     return arrival is Arrival.QUIET or (arrival is Arrival.PAUSED and phase.is_chest and phase.coverage.complete)
 
 
-def surrounded(positions: Array, thickness_mm: float | None) -> list[int]:
-    """The slices whose neighbours will not change. Beyond either end of the stack, a nearer one may yet come."""
-    indices = neighbours(positions)
+def surrounded(positions: Array, indices: Array, thickness_mm: float | None) -> list[int]:
+    """The slices whose neighbours, at `indices`, will not change. Beyond either end, a nearer one may yet come."""
     astray = np.abs(positions[indices] - positions[:, None] - NEIGHBOURS_MM).max(axis=1)
     inside = (indices[:, 0] > 0) & (indices[:, -1] < len(positions) - 1)
     near: list[int] = np.flatnonzero(inside & (astray <= (thickness_mm or 1) / 2 + _SLACK_MM)).tolist()
