@@ -51,20 +51,20 @@ class OpenVino:
 
 
 class _Model:
+    """Without AsyncInferQueue: freeing one can deadlock with the thread that has just run its Python callback."""
+
     def __init__(self, compiled: openvino.CompiledModel) -> None:
-        self._shapes = {output.any_name: tuple(output.shape)[1:] for output in compiled.outputs}
-        self._requests = openvino.AsyncInferQueue(compiled)
-        self._requests.set_callback(_collect)
+        self._compiled = compiled
+        self._idle: list[openvino.InferRequest] = []  # new ones would make a CT slice a tenth slower
 
     def __call__(self, batch: Array) -> dict[str, Array]:
-        outputs = {name: np.full((len(batch), *shape), np.nan, np.float32) for name, shape in self._shapes.items()}
-        for row in range(len(batch)):
-            self._requests.start_async(batch[row : row + 1], (outputs, row))
-        self._requests.wait_all()
-        return outputs
-
-
-def _collect(request: openvino.InferRequest, target: tuple[dict[str, Array], int]) -> None:
-    outputs, row = target
-    for name, rows in outputs.items():
-        rows[row] = request.get_tensor(name).data[0]
+        requests = [self._idle.pop() if self._idle else self._compiled.create_infer_request() for _ in batch]
+        for request, row in zip(requests, batch, strict=True):
+            request.start_async(row[None])
+        for request in requests:
+            request.wait()
+        self._idle += requests
+        return {
+            output.any_name: np.concatenate([request.get_tensor(output).data for request in requests])
+            for output in self._compiled.outputs
+        }
