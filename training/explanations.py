@@ -18,8 +18,8 @@ from worker.arrays import Array
 from worker.bundle import Bundle
 from worker.cxr.ensemble import CLASSIFIERS, prepared, read
 from worker.heatmaps import overlay
-from worker.runtimes.contract import Unfit
 from worker.runtimes.cuda import as_torch
+from worker.runtimes.graphs import read_graph
 from worker.runtimes.names import RuntimeName
 
 _SHOWN = (768, 768)
@@ -32,9 +32,9 @@ def explain(bundle: Bundle, film: Path, out: Path) -> Iterator[Path]:
         )
     loaded, square = load_checked(bundle, RuntimeName.OPENVINO), read_square(Example(film, "", "", str(film)))
     try:
-        network = _MeanLogits(as_torch(bundle.graph(CLASSIFIERS), "fp32")[0])
-    except Unfit as fault:
-        raise CannotStart(str(fault)) from fault
+        network = _MeanLogits(as_torch(read_graph(bundle.graph(CLASSIFIERS), "fp32")))
+    except RuntimeError as fault:
+        raise CannotStart(f"{bundle.manifest.name} does not convert to torch: {fault}") from fault
     seen, grey = torch.from_numpy(prepared(loaded, square))[None, None].requires_grad_(), cv2.resize(square, _SHOWN)
     out.mkdir(parents=True, exist_ok=True)
     for index, (finding, heat) in enumerate(zip(bundle.manifest.findings, read(loaded, square).heat, strict=True)):

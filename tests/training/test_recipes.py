@@ -59,6 +59,8 @@ def trained(recipe, data, folder, *settings, effort=1):
     bundle = read_bundle(folder / "bundle")
     assert {path.name for path in bundle.folder.iterdir()} == {"manifest.json", CARD, *bundle.manifest.checksums}
     assert not any(b"site-packages" in path.read_bytes() for path in bundle.folder.iterdir())
+    if torch.cuda.is_available():  # `auto` would fall back, and hide a graph that the GPU cannot run
+        assert load_bundle(bundle, RuntimeName.CUDA).runtime.name == "cuda"
     return bundle
 
 

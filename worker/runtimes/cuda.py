@@ -1,54 +1,87 @@
 """torch on an NVIDIA GPU, for hosts without TensorRT."""
 
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import onnx
 import onnx2torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from worker.runtimes.contract import Model, Runtime, Unfit
 from worker.runtimes.graphs import GPU_PRECISIONS, read_graph
-from worker.runtimes.staging import Staged, first_gpu
+from worker.runtimes.staging import MOST_ROWS, Staged, first_gpu
 
 _OPSET = 17  # the newest that onnx2torch reads
 
 
 def variants(many_rows: bool) -> list[Runtime]:
-    return [Cuda(precision, first_gpu()) for precision in GPU_PRECISIONS]
+    return [Cuda(precision, first_gpu(), MOST_ROWS if many_rows else 1) for precision in GPU_PRECISIONS]
 
 
 @dataclass
 class Cuda:
     precision: str
     device: torch.device
+    rows: int = 1  # in each chunk; a shorter one is padded
     name: str = "cuda"
 
+    @torch.inference_mode()
     def load(self, graph: Path) -> Model:
-        network, names = as_torch(graph, self.precision)
-        network.to(self.device)
+        model = read_graph(graph, self.precision)
+        row = [size.dim_value for size in model.graph.input[0].type.tensor_type.shape.dim[1:]]
+        try:
+            network = as_torch(model).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            names = [output.name for output in model.graph.output]
+            recording = _Recording(network, names, torch.zeros(self.rows, *row, device=self.device))
+        except RuntimeError as error:
+            raise Unfit(f"{graph.name} does not run in torch: {' '.join(str(error).split())}") from error
+        return Staged(self.device, recording, self.rows)
 
-        def compute(rows: Tensor) -> dict[str, Tensor]:
-            outputs = network(rows)
+
+class _Recording:
+    """A network's kernels, as one CUDA graph. Launching them singly takes several times as long as they run."""
+
+    def __init__(self, network: nn.Module, names: list[str], rows: Tensor) -> None:
+        def answer(batch: Tensor) -> dict[str, Tensor]:
+            outputs = network(batch)
             return dict(zip(names, [outputs] if isinstance(outputs, Tensor) else outputs, strict=True))
 
-        return Staged(self.device, compute)
+        # fp32 should be what it says. The warnings are about how onnx2torch indexes.
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False), warnings.catch_warnings(action="ignore"):
+            # onnx2torch works out shapes on the device, and waits for them. Tracing leaves only their results.
+            self._traced = make_fx(answer, _error_on_data_dependent_ops=False)(rows)
+            self._traced.graph.eliminate_dead_code()
+            self._traced.recompile()
+            self._rows, run = rows, partial(self._traced, rows)
+            self._run = _captured(run) if rows.is_cuda else run
+
+    def __call__(self, rows: Tensor) -> dict[str, Tensor]:
+        self._rows[: len(rows)] = rows
+        return {name: values[: len(rows)].clone() for name, values in self._run().items()}
 
 
-def as_torch(graph: Path, precision: str) -> tuple[torch.nn.Module, list[str]]:
-    """And the names of its outputs."""
-    model = read_graph(graph, precision)
-    try:
-        return onnx2torch.convert(_plain(model)).eval(), [output.name for output in model.graph.output]
-    except RuntimeError as error:
-        raise Unfit(f"{graph.name} does not convert to torch: {error}") from error
+def _captured[Outputs](run: Callable[[], Outputs]) -> Callable[[], Outputs]:
+    """Each replay writes over the same outputs."""
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        outputs = run()
+
+    def replay() -> Outputs:
+        graph.replay()
+        return outputs
+
+    return replay
 
 
-def _plain(model: onnx.ModelProto) -> onnx.ModelProto:
-    """onnx2torch refuses Reshape's `allowzero`, which matters only to empty tensors."""
+def as_torch(model: onnx.ModelProto) -> nn.Module:
+    """Raises RuntimeError. onnx2torch refuses Reshape's `allowzero`, which matters only to empty tensors."""
     older = onnx.version_converter.convert_version(model, _OPSET)
     for node in older.graph.node:
         if node.op_type == "Reshape":
             node.ClearField("attribute")
-    return older
+    network: nn.Module = onnx2torch.convert(older).eval()
+    return network

@@ -1,5 +1,6 @@
 """A bundle's graph in the precision that a GPU runs it in. TensorRT takes its precision from the graph."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,11 @@ GPU_PRECISIONS = ("fp16", "fp32")
 def read_graph(path: Path, precision: str) -> onnx.ModelProto:
     """Inputs and outputs stay fp32."""
     model = _widened(onnx.load(path))
-    return convert_float_to_float16(_with_own_outputs(model), keep_io_types=True) if precision == "fp16" else model
+    if precision == "fp32":
+        return model
+    with warnings.catch_warnings(action="ignore"):  # of each weight that it rounds; the known answers judge that
+        halved: onnx.ModelProto = convert_float_to_float16(_with_own_outputs(model), keep_io_types=True)
+    return halved
 
 
 def _with_own_outputs(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -20,15 +20,16 @@ def first_gpu() -> torch.device:
 
 
 class Staged:
-    def __init__(self, device: torch.device, compute: Callable[[Tensor], dict[str, Tensor]]) -> None:
-        """`compute` queues its work on the current stream, and need not wait for it."""
+    def __init__(self, device: torch.device, compute: Callable[[Tensor], dict[str, Tensor]], rows: int) -> None:
+        """`compute` takes up to so many rows, queues its work on the current stream, and need not wait for it."""
+        self._rows = rows
         self._device, self._compute, self._api = device, compute, torch.get_device_module(device)
         self._inward, self._work, self._outward = (self._api.Stream() for _ in range(3))
 
     @torch.inference_mode()
     def __call__(self, batch: Array) -> dict[str, Array]:
         answers, in_flight = [], []
-        for chunk in torch.from_numpy(batch).split(MOST_ROWS):
+        for chunk in torch.from_numpy(batch).split(self._rows):
             with self._api.stream(self._inward):
                 rows = self._pinned(chunk).to(self._device, non_blocking=True)
             self._work.wait_stream(self._inward)

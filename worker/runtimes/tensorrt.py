@@ -33,7 +33,7 @@ class TensorRt:
 
     def load(self, graph: Path) -> Model:
         engine: trt.ICudaEngine = cached_engine(self.key(graph), partial(self._build, graph), _revive)
-        return Staged(self.device, _Execution(engine))
+        return Staged(self.device, _Execution(engine), MOST_ROWS)
 
     def _build(self, graph: Path) -> bytes:
         builder = trt.Builder(_logger())

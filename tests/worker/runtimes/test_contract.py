@@ -11,16 +11,18 @@ import torch
 
 from dicom_node.errors import NotAnalysable
 from worker.bundle import find_bundle, starter_bundles
-from worker.runtimes.choice import variants
+from worker.runtimes.choice import variants, variants_for
 from worker.runtimes.contract import INPUT, INT8, Unfit, load_models
 from worker.runtimes.cuda import Cuda
 from worker.runtimes.graphs import read_graph
 from worker.runtimes.names import RuntimeName
 from worker.runtimes.staging import MOST_ROWS
 
+CUDA_ON_CPU = Cuda("fp32", torch.device("cpu"), 2, "cuda-on-cpu")
+
 
 def on_this_host():
-    found = [Cuda("fp32", torch.device("cpu"), "cuda-on-cpu")]
+    found = [CUDA_ON_CPU]
     for name in list(RuntimeName)[1:]:
         with suppress(Unfit):
             found += variants(name, many_rows=True)
@@ -38,13 +40,14 @@ def classifiers(runtime):
     bundle = find_bundle("cardiomegaly-starter")
     row = np.load(bundle.folder / "classifiers.npz")[INPUT][0].astype("float32")
     rows = np.array([np.roll(row, 9 * shift, -1) for shift in range(2 * MOST_ROWS + 1)])
-    return runtime.load(bundle.graph("classifiers", int8=runtime.precision == INT8 and bundle.manifest.int8)), rows
+    return runtime.load(bundle.graph("classifiers", int8=runtime.precision == INT8)), rows
 
 
 def test_every_starter_passes_its_known_answer_test(runtime):
     for bundle in starter_bundles():
-        if bundle.manifest.int8 or runtime.precision != INT8:
-            assert list(load_models(bundle, runtime)) == bundle.manifest.graphs
+        as_served = [runtime] if runtime is CUDA_ON_CPU else variants_for(bundle, RuntimeName(runtime.name))
+        for variant in (one for one in as_served if one.precision == runtime.precision):
+            assert list(load_models(bundle, variant)) == bundle.manifest.graphs
 
 
 def test_a_row_is_answered_alike_in_any_batch(classifiers):
