@@ -2,10 +2,8 @@
 
 import copy
 import logging
-import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -66,9 +64,9 @@ def export_graph(graph: Graph, folder: Path, name: str, *, int8: bool = True) ->
     known = {key: values.numpy().astype(np.float16) for key, values in {INPUT: rows, **answers}.items()}
     np.savez_compressed(folder / f"{name}.npz", allow_pickle=False, **known)
     model = _traced(graph, rows)
+    (folder / graph_file(name, int8=True)).unlink(missing_ok=True)  # an earlier run's
     if int8:
-        with redirect_stdout(sys.stderr):  # NNCF's progress bar would spoil a command's JSON
-            quantised = quantise(copy.deepcopy(model), graph.calibration)
+        quantised = quantise(copy.deepcopy(model), graph.calibration)
         onnx.save(_compact(quantised), folder / graph_file(name, int8=True))
     onnx.save(_compact(model), folder / graph_file(name, int8=False))
 

@@ -74,7 +74,8 @@ def seal(folder: Path, draft: Draft, trained: Sequence[Example]) -> Bundle:
     """Write the manifest."""
     write_traces(trained, folder)
     files = [file for graph in draft.graphs for file in (graph_file(graph, int8=False), f"{graph}.npz")]
-    files += [TRAINED_ON, *(graph_file(graph, int8=True) for graph in draft.graphs if draft.int8)]
+    twins = [graph_file(graph, int8=True) for graph in draft.graphs if draft.int8]
+    files += [TRAINED_ON, *(twin for twin in twins if (folder / twin).exists())]
     manifest = Manifest.model_validate(
         vars(draft) | {"checksums": {file: file_checksum(folder / file) for file in files}}
     )

@@ -5,14 +5,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from dicom_node.findings import Pipeline
 from training import cards
 from training.cxr import classifiers
 from training.cxr.films import Films, read_films
-from training.cxr.segmenter import DESIGNS, Segmenter, outlines, train_segmenters
+from training.cxr.segmenter import SERVED, Segmenter, outlines, train_segmenter
 from training.data.examples import Example, hold_out, require, split, truth
 from training.data.images import read_organs, read_square
 from training.errors import DataError
@@ -31,11 +30,11 @@ from worker.cxr.preprocess import SETTINGS
 NAME, FINDING = "cardiomegaly-starter", "cardiomegaly"
 _STACKING_PERCENT = 20
 _SENSITIVITY = 0.80
-_MOST_MODEL_LABELLED = 2000  # films that the segmenters adapt to
+_MOST_MODEL_LABELLED = 2000  # films that the segmenter adapts to
 
 
 class Settings(Options):
-    int8: bool = False  # it would save a seventh of the time, and take the starters past their 60 MB
+    int8: bool = True
 
 
 def train(examples: Sequence[Example], settings: Settings, run: Run, out: Path) -> None:
@@ -49,11 +48,11 @@ def train(examples: Sequence[Example], settings: Settings, run: Run, out: Path) 
     require(stacking, FINDING)
     films, masks = read_films(run, "films", training), np.stack(list(map(read_organs, outlined)))
     others = Films(films.stored[:_MOST_MODEL_LABELLED])
-    segmenters = train_segmenters(run, read_films(run, "outlined", outlined), masks, others)
-    networks = _train_classifiers(run, segmenters[0], films, training)
-    export = partial(export_graph, folder=run.staging, int8=settings.int8)
-    export(film_graph(_ServedSegmenter(segmenters), ["organs"], films), name=SEGMENTER)
-    export(film_graph(_ServedClassifiers(networks), ["logits", "ap_view", "heat"], films), name=CLASSIFIERS)
+    segmenter = train_segmenter(run, read_films(run, "outlined", outlined), masks, others)
+    networks = _train_classifiers(run, segmenter, films, training)
+    export_graph(film_graph(_ServedSegmenter(segmenter), ["organs"], films), run.staging, SEGMENTER, int8=settings.int8)
+    served = film_graph(_ServedClassifiers(networks), ["logits", "ap_view", "heat"], films)
+    export_graph(served, run.staging, CLASSIFIERS, int8=False)  # int8 would lower their scores, and save little
     findings = {FINDING: _stack(run, stacking)}
     draft = Draft(
         NAME, Pipeline.CXR, SETTINGS, list(classifiers.MEMBERS), [SEGMENTER, CLASSIFIERS], findings, int8=settings.int8
@@ -65,18 +64,18 @@ def train(examples: Sequence[Example], settings: Settings, run: Run, out: Path) 
 def untrained() -> dict[str, nn.Module]:
     """The bundle's graphs in torch, for the benchmark."""
     return {
-        SEGMENTER: _ServedSegmenter([Segmenter(*design, pretrained=False) for design in DESIGNS]),
+        SEGMENTER: _ServedSegmenter(Segmenter(*SERVED, pretrained=False)),
         CLASSIFIERS: _ServedClassifiers(classifiers.Classifiers(pretrained=False)),
     }
 
 
 class _ServedSegmenter(nn.Module):
-    def __init__(self, segmenters: list[Segmenter]) -> None:
+    def __init__(self, segmenter: Segmenter) -> None:
         super().__init__()
-        self.segmenters = nn.ModuleList(segmenters)
+        self.segmenter = segmenter
 
     def forward(self, film: Tensor) -> tuple[Tensor]:
-        return (torch.stack([segmenter(film).sigmoid() for segmenter in self.segmenters]).mean(0),)
+        return (self.segmenter(film),)
 
 
 class _ServedClassifiers(nn.Module):
@@ -115,7 +114,7 @@ def _stack(run: Run, examples: Sequence[Example]) -> FindingSpec:
             rows.append(reading.inputs[0])
             answered.append(example)
     if len(set(ill := truth(answered, FINDING))) < 2:
-        raise DataError("the segmenters could outline too few of the films; train for longer, or on more of them")
+        raise DataError("the segmenter could outline too few of the films; train for longer, or on more of them")
     inputs = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     stack = fit_stack(inputs, ill, strength=3)
     return FindingSpec(threshold=round(float(np.quantile(stack(inputs)[ill], 1 - _SENSITIVITY)), 3), combiner=stack)

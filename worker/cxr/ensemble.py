@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from worker.arrays import Array
+from worker.combiners import sigmoid
 from worker.cxr.anatomy import Anatomy, measure
 from worker.cxr.preprocess import ENHANCED_SETTINGS, SIZE, enhance, standardise
 from worker.runtimes.choice import Loaded
@@ -55,14 +56,19 @@ def run_networks(models: Mapping[str, Model], members: Sequence[str], square: Ar
     return Reading([dict(zip(members, row, strict=True)) | answers for row in logits], heat, organs, anatomy)
 
 
+def organ_chances(logits: Array) -> Array:
+    """A segmenter's maps, at the film's size."""
+    return sigmoid(np.stack([cv2.resize(organ, (SIZE, SIZE)) for organ in logits]))
+
+
 def _outline(segmenter: Model, square: Array) -> Array:
     """Lung and heart probabilities: the mean of a look at the whole film and a closer one at the thorax."""
-    whole: Array = segmenter(square[None, None])["organs"][0]
+    whole = organ_chances(segmenter(square[None, None])["organs"][0])
     left, top, width, height = cv2.boundingRect((whole.max(axis=0) > 0.5).astype(np.uint8))
     side = round(np.clip(max(width, height) * _CLOSE_UP_MARGIN, _CLOSEST * SIZE, SIZE))
     x, y = (int(np.clip(middle - side // 2, 0, SIZE - side)) for middle in (left + width // 2, top + height // 2))
     window = np.s_[y : y + side, x : x + side]
     close_up = standardise(cv2.resize(square[window], (SIZE, SIZE), interpolation=cv2.INTER_CUBIC))
-    for organ, closer in zip(whole, segmenter(close_up[None, None])["organs"][0], strict=True):
+    for organ, closer in zip(whole, organ_chances(segmenter(close_up[None, None])["organs"][0]), strict=True):
         organ[window] = 0.4 * organ[window] + 0.6 * cv2.resize(closer, (side, side), interpolation=cv2.INTER_AREA)
     return whole
