@@ -23,8 +23,9 @@ from dicom_node.spool import Spool
 
 log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.05
-_GATHERING_SECONDS = 0.25
-_LARGEST_BATCH = 256
+_SHORTEST_GATHERING, _LONGEST_GATHERING = 0.25, 1.0  # seconds
+_SLICE_SECONDS = 0.01  # about the least that a worker spends on one
+_LARGEST_BATCH = 1024
 _LAST_PROCESS = 0  # stands for the associations of an earlier run
 
 
@@ -34,7 +35,7 @@ class Intake:
         self._arrivals = Arrivals(site.dicom.quiet_seconds, site.dicom.idle_seconds)
         self._events: deque[Event] = deque()
         self._batch: list[Event] = []  # kept until it is in the ledger
-        self._urgent = threading.Event()
+        self._urgent, self._gathering = threading.Event(), _SHORTEST_GATHERING
 
     def notify(self, event: Event) -> None:
         """After a slice more are on their way, and a transaction costs far more than a row in it."""
@@ -61,12 +62,14 @@ class Intake:
 
     def _fill_batch(self) -> None:
         if not self._urgent.wait(_TICK_SECONDS) and self._events:
-            self._urgent.wait(_GATHERING_SECONDS)
+            self._urgent.wait(self._gathering)
         self._urgent.clear()
         while self._events and len(self._batch) < _LARGEST_BATCH:
             self._batch.append(self._events.popleft())
         if self._events:
             self._urgent.set()
+        # The next batch can gather for as long as this one will keep a worker busy.
+        self._gathering = min(max(len(self._batch) * _SLICE_SECONDS, _SHORTEST_GATHERING), _LONGEST_GATHERING)
 
     def _file_batch(self) -> None:
         filed = self._file([event.image for event in self._batch if isinstance(event, Stored)])
