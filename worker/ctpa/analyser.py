@@ -48,8 +48,8 @@ class CtpaAnalyser:
         if not job.frames:
             raise NotAnalysable(job.header.defect or "the slices lack their position, orientation or pixel spacing")
         # Each step loads the whole series from the ledger, so a very long one takes fewer, longer steps.
-        deadline = time.monotonic() + _STEP_SECONDS * np.clip(len(job.frames) / 1000, 1, 3)
-        unseen = sorted((frame for frame in job.frames if not frame.work), key=lambda frame: frame.plane.position)
+        deadline = time.monotonic() + _STEP_SECONDS * np.clip(len(job.frames) / 300, 1, 10)
+        unseen = _unseen(job.frames)
         while True:
             self._survey(unseen[:_SURVEYED_AT_ONCE])
             unseen = unseen[_SURVEYED_AT_ONCE:]
@@ -57,7 +57,7 @@ class CtpaAnalyser:
             final = not unseen and _has_ended(job.arrival, phase)
             if final and (refusal := _refusal(job, phase)):
                 return refusal
-            stale = self._stale(phase, job.header.thickness_mm, final=final, behind=bool(unseen))
+            stale = self._stale(job, phase, final=final, behind=bool(unseen))
             for start in range(0, len(stale), _SCORED_AT_ONCE):
                 self._score(stale[start : start + _SCORED_AT_ONCE])
                 if time.monotonic() > deadline + _STEP_SECONDS or job.outranked():
@@ -71,18 +71,18 @@ class CtpaAnalyser:
         for frame, found in zip(frames, self._threads.map(survey, self._reader.read(frames).values()), strict=True):
             frame.work = SliceWork(**vars(found))
 
-    def _stale(self, phase: Phase, thickness_mm: float | None, *, final: bool, behind: bool) -> list[list[Frame]]:
+    def _stale(self, job: Job, phase: Phase, *, final: bool, behind: bool) -> list[list[Frame]]:
         """The contexts to score. Until the end, only slices whose neighbours have all come.
 
         While the survey is `behind`, scores already given are not checked: that would cost the square of the series.
         """
-        if not phase.enhanced:
+        if not (phase.enhanced or job.named):  # contrast shows only at the heart, which is late to start
             return []
         indices = neighbours(phase.positions)
         if final:
             ready = list(phase.coverage.lungs)
         else:
-            near = surrounded(phase.positions, indices, thickness_mm)
+            near = surrounded(phase.positions, indices, job.header.thickness_mm)
             ready = [index for index in near if phase.works[index].lung_cm2 >= LUNG_CM2]
         if behind:
             ready = [index for index in ready if not phase.works[index].scored_with]
@@ -153,6 +153,13 @@ class CtpaAnalyser:
             )
             for frame, reading in zip(map(_middle, contexts), self._read(contexts), strict=True)
         )
+
+
+def _unseen(frames: list[Frame]) -> list[Frame]:
+    """Onward from the slices already surveyed, so that each is scored while its neighbours are still decoded."""
+    ordered = sorted(frames, key=lambda frame: frame.plane.position)
+    downward = ordered[-1].work and not ordered[0].work
+    return [frame for frame in ordered[:: -1 if downward else 1] if not frame.work]
 
 
 def _has_ended(arrival: Arrival, phase: Phase) -> bool:

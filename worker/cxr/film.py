@@ -27,7 +27,7 @@ def read_film(dataset: Dataset) -> Array:
     if stored.itemsize > 2:
         raise NotAnalysable("the image has more than 16 bits a pixel")
     # The tone curve is worked out once a value, not once a pixel.
-    shifted = stored.astype(np.int32) - low
+    shifted = (stored - low).view(f"u{stored.itemsize}")  # signed values wrap round, and come out right
     curve = _tone_curve(np.arange(low, high + 1).astype(stored.dtype), dataset, shifted[::8, ::8])
     film: Array = (1 - curve if photometric == "MONOCHROME1" else curve)[shifted]
     return film

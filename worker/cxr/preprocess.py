@@ -18,7 +18,7 @@ def standardise(film: Array, size: int = SIZE) -> Array:
     Squeezing keeps every horizontal ratio. Percentiles set the range, so that bit depth, exposure
     and burned-in markers do not.
     """
-    square = cv2.resize(film.astype(np.float32), (size, size), interpolation=cv2.INTER_AREA)
+    square = cv2.resize(film.astype(np.float32, copy=False), (size, size), interpolation=cv2.INTER_AREA)
     low, high = np.percentile(square, _PERCENTILES)
     stretched: Array = np.clip((square - low) / max(high - low, 1e-6), 0, 1)
     return stretched.astype(np.float32)
