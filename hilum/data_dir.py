@@ -66,15 +66,14 @@ def existing_ledger(config: Config) -> Iterator[Ledger | None]:
     """For the commands beside `serve`, which create nothing. None before the first start."""
     with naming_the_ledger():
         try:
-            _refuse_a_second_ledger(config)
-            ledger = open_ledger(config) if config.database_url or present(config.data_dir / LEDGER_FILE) else None
+            ledger = _own_ledger(config)
+            made = config.database_url or present(config.data_dir / LEDGER_FILE)
         except OSError as error:
             raise CannotStart(f"cannot read {config.data_dir}: {error.strerror}; run as its owner") from error
         try:
-            yield ledger if ledger and ledger.exists() else None
+            yield ledger if made and ledger.exists() else None
         finally:
-            if ledger:
-                ledger.engine.dispose()
+            ledger.engine.dispose()
 
 
 def prepare(config: Config) -> tuple[Ledger, Spool]:
@@ -88,8 +87,7 @@ def prepare(config: Config) -> tuple[Ledger, Spool]:
         check_writable(config)
         with (config.data_dir / "upgrade.lock").open("w") as lock, naming_the_ledger():
             fcntl.flock(lock, fcntl.LOCK_EX)
-            _refuse_a_second_ledger(config)
-            (ledger := open_ledger(config)).upgrade()
+            (ledger := _own_ledger(config)).upgrade()
             if config.database_url:
                 (config.data_dir / _POSTGRESQL_MARK).touch()
     except OSError as error:
@@ -97,14 +95,17 @@ def prepare(config: Config) -> tuple[Ledger, Spool]:
     return ledger, spool
 
 
-def _refuse_a_second_ledger(config: Config) -> None:
-    """A process that lacked the site's URL would file studies, or a failed validation, where no other looks."""
+def _own_ledger(config: Config) -> Ledger:
+    """A process with a wrong URL, or none, would file studies, or a failed validation, where no other looks."""
     folder, variable = config.data_dir, VARIABLES["database_url"]
-    if config.database_url:
-        if present(folder / LEDGER_FILE):
-            raise CannotStart(f"{folder} has an embedded ledger; for PostgreSQL, give a new `data_dir`")
-    elif present(folder / _POSTGRESQL_MARK):
+    if config.database_url and present(folder / LEDGER_FILE):
+        raise CannotStart(f"{folder} has an embedded ledger; for PostgreSQL, give a new `data_dir`")
+    if (marked := present(folder / _POSTGRESQL_MARK)) and not config.database_url:
         raise CannotStart(f"the ledger of {folder} is in PostgreSQL; set {variable}, or `database_url`")
+    ledger = open_ledger(config)
+    if marked and not ledger.exists():
+        raise CannotStart(f"the ledger of {folder} is not in this database; correct the URL, or restore a backup")
+    return ledger
 
 
 def exposed(config: Config) -> list[Path]:

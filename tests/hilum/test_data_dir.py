@@ -34,3 +34,11 @@ def test_an_embedded_ledger_is_not_left_behind_with_what_it_owes(tmp_path, postg
     data_dir.prepare(read_config(write_config(tmp_path)))
     with pytest.raises(CannotStart, match="give a new `data_dir`"):
         data_dir.prepare(read_config(write_config(tmp_path, database_url=postgresql.new_database())))
+
+
+def test_an_empty_database_is_not_taken_for_the_sites_ledger(tmp_path, postgresql):
+    data_dir.prepare(read_config(write_config(tmp_path, database_url=postgresql.new_database())))
+    mistaken = write_config(tmp_path, database_url=postgresql.new_database())
+    with pytest.raises(CannotStart, match="is not in this database"):
+        data_dir.prepare(read_config(mistaken))
+    assert "is not in this database" in hilum("studies", "--config", mistaken).stderr
