@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.05
 _SHORTEST_GATHERING, _LONGEST_GATHERING = 0.25, 1.0  # seconds
 _SLICE_SECONDS = 0.01  # about the least that a worker spends on one
-_LARGEST_BATCH = 1024
+_LARGEST_BATCH = 900  # each image is a parameter of one query, and SQLite before 3.32 takes 999
 _LAST_PROCESS = 0  # stands for the associations of an earlier run
 
 

@@ -39,6 +39,14 @@ def test_only_a_named_ctpa_is_scored_before_its_contrast_shows(analyser, tmp_pat
     assert any(frame.work.scored_with for frame in job.frames) is named
 
 
+def test_a_whole_series_without_contrast_is_refused_unscored(analyser, tmp_path):
+    job = replace(arriving(small_ctpa(blood_hu=40), tmp_path), arrival=Arrival.QUIET)
+    while isinstance(result := analyser.step(job), Unfinished):
+        pass
+    assert "no contrast" in result.outcome.reason
+    assert not any(frame.work.scored_with for frame in job.frames)
+
+
 @pytest.mark.parametrize("step", [1, -1])
 def test_a_backlog_is_taken_onward_from_the_slices_already_seen(analyser, tmp_path, monkeypatch, step):
     monkeypatch.setattr(ctpa_analyser, "_SURVEYED_AT_ONCE", 4)

@@ -24,7 +24,7 @@ from training.run import Run
 from training.stacking import fit_stack
 from worker.bundle import FindingSpec
 from worker.cxr.anatomy import measure
-from worker.cxr.ensemble import CLASSIFIERS, SEGMENTER, run_networks
+from worker.cxr.ensemble import CLASSIFIERS, ORGAN_LOGITS, SEGMENTER, run_networks
 from worker.cxr.preprocess import SETTINGS
 
 NAME, FINDING = "cardiomegaly-starter", "cardiomegaly"
@@ -50,7 +50,8 @@ def train(examples: Sequence[Example], settings: Settings, run: Run, out: Path) 
     others = Films(films.stored[:_MOST_MODEL_LABELLED])
     segmenter = train_segmenter(run, read_films(run, "outlined", outlined), masks, others)
     networks = _train_classifiers(run, segmenter, films, training)
-    export_graph(film_graph(_ServedSegmenter(segmenter), ["organs"], films), run.staging, SEGMENTER, int8=settings.int8)
+    served = film_graph(_ServedSegmenter(segmenter), [ORGAN_LOGITS], films)
+    export_graph(served, run.staging, SEGMENTER, int8=settings.int8)
     served = film_graph(_ServedClassifiers(networks), ["logits", "ap_view", "heat"], films)
     export_graph(served, run.staging, CLASSIFIERS, int8=False)  # int8 would lower their scores, and save little
     findings = {FINDING: _stack(run, stacking)}

@@ -48,7 +48,7 @@ class CtpaAnalyser:
         if not job.frames:
             raise NotAnalysable(job.header.defect or "the slices lack their position, orientation or pixel spacing")
         # Each step loads the whole series from the ledger, so a very long one takes fewer, longer steps.
-        deadline = time.monotonic() + _STEP_SECONDS * np.clip(len(job.frames) / 300, 1, 10)
+        deadline = time.monotonic() + _STEP_SECONDS * np.clip(len(job.frames) / 1000, 1, 3)
         unseen = _unseen(job.frames)
         while True:
             self._survey(unseen[:_SURVEYED_AT_ONCE])
@@ -76,7 +76,8 @@ class CtpaAnalyser:
 
         While the survey is `behind`, scores already given are not checked: that would cost the square of the series.
         """
-        if not (phase.enhanced or job.named):  # contrast shows only at the heart, which is late to start
+        # Contrast shows only at the heart, which is late to start on a CTPA that is still arriving.
+        if not (phase.enhanced or (job.named and job.arrival is Arrival.RECEIVING)):
             return []
         indices = neighbours(phase.positions)
         if final:

@@ -14,6 +14,7 @@ from worker.runtimes.choice import Loaded
 from worker.runtimes.contract import Model
 
 GATE, SEGMENTER, CLASSIFIERS = "gate", "segmenter", "classifiers"
+ORGAN_LOGITS = "organ_logits"
 FRONTAL, GATE_THRESHOLD = "frontal", 0.5
 ONLY_PA = "the film is AP, and the model learnt from PA films alone"
 _CLOSE_UP_MARGIN = 1.15
@@ -63,12 +64,12 @@ def organ_chances(logits: Array) -> Array:
 
 def _outline(segmenter: Model, square: Array) -> Array:
     """Lung and heart probabilities: the mean of a look at the whole film and a closer one at the thorax."""
-    whole = organ_chances(segmenter(square[None, None])["organs"][0])
+    whole = organ_chances(segmenter(square[None, None])[ORGAN_LOGITS][0])
     left, top, width, height = cv2.boundingRect((whole.max(axis=0) > 0.5).astype(np.uint8))
     side = round(np.clip(max(width, height) * _CLOSE_UP_MARGIN, _CLOSEST * SIZE, SIZE))
     x, y = (int(np.clip(middle - side // 2, 0, SIZE - side)) for middle in (left + width // 2, top + height // 2))
     window = np.s_[y : y + side, x : x + side]
     close_up = standardise(cv2.resize(square[window], (SIZE, SIZE), interpolation=cv2.INTER_CUBIC))
-    for organ, closer in zip(whole, organ_chances(segmenter(close_up[None, None])["organs"][0]), strict=True):
+    for organ, closer in zip(whole, organ_chances(segmenter(close_up[None, None])[ORGAN_LOGITS][0]), strict=True):
         organ[window] = 0.4 * organ[window] + 0.6 * cv2.resize(closer, (side, side), interpolation=cv2.INTER_AREA)
     return whole

@@ -30,7 +30,7 @@ class Cuda:
     rows: int = 1  # in each chunk; a shorter one is padded
     name: str = "cuda"
 
-    @torch.inference_mode()
+    @torch.no_grad()  # in inference mode, tracing would break each resize into a dozen kernels
     def load(self, graph: Path) -> Model:
         model = read_graph(graph, self.precision)
         row = [size.dim_value for size in model.graph.input[0].type.tensor_type.shape.dim[1:]]

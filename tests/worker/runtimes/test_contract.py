@@ -111,6 +111,19 @@ def test_a_runtime_that_gives_other_answers_may_not_serve(change):
         load_models(find_bundle("pe-starter"), Tampering(change))
 
 
+def test_a_float_graph_beside_an_int8_one_is_still_tested_on_the_extremes():
+    class Overflowing:
+        precision = INT8
+
+        def load(self, graph):
+            known = dict(np.load(graph.with_name(graph.name.split(".")[0] + ".npz")))
+            del known[INPUT]
+            return lambda batch: {name: overflow_on_extremes(rows[: len(batch)]) for name, rows in known.items()}
+
+    with pytest.raises(Unfit, match="of classifiers is off"):
+        load_models(find_bundle("cardiomegaly-starter"), Overflowing())
+
+
 def test_a_score_that_is_not_finite_fails_the_analysis():
     model = load_models(find_bundle("pe-starter"), runtime := Tampering(lambda values: values))["members"]
     runtime.change = lambda values: np.where(values == values.max(), np.nan, values)
