@@ -53,7 +53,7 @@ def train(examples: Sequence[Example], settings: Settings, run: Run, out: Path) 
     served = film_graph(_ServedSegmenter(segmenter), [ORGAN_LOGITS], films)
     export_graph(served, run.staging, SEGMENTER, int8=settings.int8)
     served = film_graph(_ServedClassifiers(networks), ["logits", "ap_view", "heat"], films)
-    export_graph(served, run.staging, CLASSIFIERS, int8=False)  # int8 would lower their scores, and save little
+    export_graph(served, run.staging, CLASSIFIERS, int8=False)  # int8 moves the share of films flagged by 0.011
     findings = {FINDING: _stack(run, stacking)}
     draft = Draft(
         NAME, Pipeline.CXR, SETTINGS, list(classifiers.MEMBERS), [SEGMENTER, CLASSIFIERS], findings, int8=settings.int8

@@ -44,7 +44,7 @@ class Cuda:
 
 
 class _Recording:
-    """A network's kernels, as one CUDA graph. Launching them singly takes several times as long as they run."""
+    """A network's kernels, as one CUDA graph, so that a chunk costs one launch and never waits for the host."""
 
     def __init__(self, network: nn.Module, names: list[str], rows: Tensor) -> None:
         def answer(batch: Tensor) -> dict[str, Tensor]:
