@@ -66,8 +66,7 @@ def export_graph(graph: Graph, folder: Path, name: str, *, int8: bool = True) ->
     model = _traced(graph, rows)
     (folder / graph_file(name, int8=True)).unlink(missing_ok=True)  # an earlier run's
     if int8:
-        quantised = quantise(copy.deepcopy(model), graph.calibration)
-        onnx.save(_compact(quantised), folder / graph_file(name, int8=True))
+        onnx.save(_compact(quantise(copy.deepcopy(model), graph.calibration)), folder / graph_file(name, int8=True))
     onnx.save(_compact(model), folder / graph_file(name, int8=False))
 
 

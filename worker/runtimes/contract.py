@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -18,6 +18,11 @@ _TOLERANCE = 0.05
 
 class Unfit(Exception):
     """This runtime cannot serve this bundle on this host. Another may."""
+
+    @classmethod
+    def because(cls, what: str, error: Exception) -> Self:
+        """With the library's own message, on one line."""
+        return cls(f"{what}: {' '.join(str(error).split())}")
 
 
 class Model(Protocol):
@@ -52,7 +57,7 @@ def _attempt(model: Model, batch: Array) -> dict[str, Array]:
     try:
         return model(batch)
     except RuntimeError as error:  # as torch and OpenVINO raise for a mixed-up type or a lack of memory
-        raise Unfit(f"it cannot run the known-answer test: {' '.join(str(error).split())}") from error
+        raise Unfit.because("it cannot run the known-answer test", error) from error
 
 
 def _error(answer: Array, known: Array) -> float:

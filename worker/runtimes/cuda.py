@@ -39,12 +39,15 @@ class Cuda:
             names = [output.name for output in model.graph.output]
             recording = _Recording(network, names, torch.zeros(self.rows, *row, device=self.device))
         except RuntimeError as error:
-            raise Unfit(f"{graph.name} does not run in torch: {' '.join(str(error).split())}") from error
+            raise Unfit.because(f"{graph.name} does not run in torch", error) from error
         return Staged(self.device, recording, self.rows)
 
 
 class _Recording:
-    """A network's kernels, as one CUDA graph, so that a chunk costs one launch and never waits for the host."""
+    """A network's kernels, as one CUDA graph, so that a chunk costs one launch and never waits for the host.
+
+    The graph knows the weights only by their addresses, so `_traced` is kept to hold them.
+    """
 
     def __init__(self, network: nn.Module, names: list[str], rows: Tensor) -> None:
         def answer(batch: Tensor) -> dict[str, Tensor]:

@@ -47,7 +47,7 @@ class OpenVino:
             model.reshape([1, *(size.get_length() for size in list(model.input().partial_shape)[1:])])
             return _Model(core.compile_model(model, "CPU", self._settings))
         except RuntimeError as error:
-            raise Unfit(f"{graph.name} does not compile: {' '.join(str(error).split())}") from error
+            raise Unfit.because(f"{graph.name} does not compile", error) from error
 
 
 class _Model:

@@ -90,14 +90,15 @@ def test_the_half_precision_graph_takes_and_gives_fp32():
 
 
 class Tampering:
-    name, precision = "tampering", "fp16"
+    name = "tampering"
 
-    def __init__(self, change):
-        self.change = change
+    def __init__(self, change, precision="fp16"):
+        self.change, self.precision = change, precision
 
     def load(self, graph):
-        known = dict(np.load(graph.with_suffix(".npz")))
-        return lambda batch: {"clot": self.change(known["clot"][: len(batch)].astype("float32"))}
+        known = dict(np.load(graph.with_name(graph.name.split(".")[0] + ".npz")))
+        del known[INPUT]
+        return lambda batch: {name: self.change(rows[: len(batch)].astype("float32")) for name, rows in known.items()}
 
 
 def overflow_on_extremes(values):
@@ -112,16 +113,8 @@ def test_a_runtime_that_gives_other_answers_may_not_serve(change):
 
 
 def test_a_float_graph_beside_an_int8_one_is_still_tested_on_the_extremes():
-    class Overflowing:
-        precision = INT8
-
-        def load(self, graph):
-            known = dict(np.load(graph.with_name(graph.name.split(".")[0] + ".npz")))
-            del known[INPUT]
-            return lambda batch: {name: overflow_on_extremes(rows[: len(batch)]) for name, rows in known.items()}
-
     with pytest.raises(Unfit, match="of classifiers is off"):
-        load_models(find_bundle("cardiomegaly-starter"), Overflowing())
+        load_models(find_bundle("cardiomegaly-starter"), Tampering(overflow_on_extremes, INT8))
 
 
 def test_a_score_that_is_not_finite_fails_the_analysis():
