@@ -59,10 +59,13 @@ class _Model:
 
     def __call__(self, batch: Array) -> dict[str, Array]:
         requests = [self._idle.pop() if self._idle else self._compiled.create_infer_request() for _ in batch]
-        for request, row in zip(requests, batch, strict=True):
-            request.start_async(row[None])
-        for request in requests:
-            request.wait()
+        if len(batch) == 1:  # a film takes a twentieth longer if it is handed to another thread
+            requests[0].infer(batch, share_outputs=True)
+        else:
+            for request, row in zip(requests, batch, strict=True):
+                request.start_async(row[None])
+            for request in requests:
+                request.wait()
         self._idle += requests
         return {
             output.any_name: np.concatenate([request.get_tensor(output).data for request in requests])
