@@ -43,7 +43,7 @@ def workloads(scratch: Path) -> Iterator[Workload]:
     yield _workload(find_bundle(pe_starter.NAME), pe_starter.untrained(), ["members"], _SLICES_AT_ONCE)
     network, rows = _PaperEnsemble(), np.random.default_rng(0).random((4, 3, 224, 224), np.float32)
     export_graph(Graph(network, ["logits"], rows[0], (0, 1), rows), scratch, "members")
-    draft = Draft("ResNet50 + DenseNet121 + Swin-T", Pipeline.CTPA, {}, _PAPER_NETWORKS, ["members"])
+    draft = Draft("ResNet50 + DenseNet121 + Swin-T", Pipeline.CTPA, {}, _PAPER_NETWORKS, ["members"], int8=["members"])
     yield _workload(seal(scratch, draft, []), {"members": network}, ["members"], _SLICES_AT_ONCE)
 
 

@@ -64,7 +64,6 @@ def export_graph(graph: Graph, folder: Path, name: str, *, int8: bool = True) ->
     known = {key: values.numpy().astype(np.float16) for key, values in {INPUT: rows, **answers}.items()}
     np.savez_compressed(folder / f"{name}.npz", allow_pickle=False, **known)
     model = _traced(graph, rows)
-    (folder / graph_file(name, int8=True)).unlink(missing_ok=True)  # an earlier run's
     if int8:
         onnx.save(_compact(quantise(copy.deepcopy(model), graph.calibration)), folder / graph_file(name, int8=True))
     onnx.save(_compact(model), folder / graph_file(name, int8=False))

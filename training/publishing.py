@@ -32,7 +32,7 @@ class Draft:
     graphs: Sequence[str]
     findings: dict[str, FindingSpec] = field(default_factory=dict)
     youngest_age: int = ADULT_AGE
-    int8: bool = True
+    int8: Sequence[str] = ()  # the graphs that were exported in int8 too
     pa_only: bool = False
 
 
@@ -41,7 +41,7 @@ def publish(
 ) -> None:
     if rank():
         return
-    floating = load_bundle(seal(run.staging, replace(draft, int8=False), trained), RuntimeName.OPENVINO)
+    floating = load_bundle(seal(run.staging, replace(draft, int8=()), trained), RuntimeName.OPENVINO)
     held_out = [example for example in held_out if suits(floating.bundle, example)]
     evaluation = evaluate(floating, ask(floating, held_out))
     twin = _in_int8(seal(run.staging, draft, trained), held_out) if draft.int8 else None
@@ -52,7 +52,7 @@ def publish(
         else spec
         for name, spec in draft.findings.items()
     }
-    final = replace(draft, findings=findings, int8=holds(*figures))
+    final = replace(draft, findings=findings, int8=draft.int8 if holds(*figures) else ())
     install(run, out, final, trained, held_out, figures=cards.figures(evaluation), int8=account(*figures), **card)
 
 
@@ -74,8 +74,7 @@ def seal(folder: Path, draft: Draft, trained: Sequence[Example]) -> Bundle:
     """Write the manifest."""
     write_traces(trained, folder)
     files = [file for graph in draft.graphs for file in (graph_file(graph, int8=False), f"{graph}.npz")]
-    twins = [graph_file(graph, int8=True) for graph in draft.graphs if draft.int8]
-    files += [TRAINED_ON, *(twin for twin in twins if (folder / twin).exists())]
+    files += [TRAINED_ON, *(graph_file(graph, int8=True) for graph in draft.int8)]
     manifest = Manifest.model_validate(
         vars(draft) | {"checksums": {file: file_checksum(folder / file) for file in files}}
     )

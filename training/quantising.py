@@ -24,7 +24,7 @@ from nncf.quantization.range_estimator import RangeEstimatorParametersSet  # noq
 LARGEST_MOVE = 0.01
 _FEWEST_CHANNELS = 3
 # Quantising these costs more in conversions than it saves, and costs accuracy too.
-_LEFT_AS_FLOAT = ["Add", "Div", "LayerNormalization", "Mul", "ReduceMean", "ReduceSum", "Sub"]
+_LEFT_AS_FLOAT = ["Add", "AveragePool", "Div", "LayerNormalization", "Mul", "ReduceMean", "ReduceSum", "Sub"]
 
 
 def quantise(model: onnx.ModelProto, calibration: Array) -> onnx.ModelProto:
@@ -36,9 +36,12 @@ def quantise(model: onnx.ModelProto, calibration: Array) -> onnx.ModelProto:
             subset_size=len(calibration),
             preset=nncf.QuantizationPreset.MIXED,
             ignored_scope=nncf.Scope(types=_LEFT_AS_FLOAT, names=_sensitive(model.graph), validate=False),
-            # The default averages each row's extremes, which clips what is rare: a clot.
             advanced_parameters=nncf.AdvancedQuantizationParameters(
-                activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX, disable_bias_correction=True
+                # The default averages each row's extremes, which clips what is rare: a clot.
+                activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX,
+                disable_bias_correction=True,
+                # It takes a bit from the first layer's weights, for processors on which int8 is never served.
+                overflow_fix=nncf.OverflowFix.DISABLE,
             ),
         )
     return quantised

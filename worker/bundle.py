@@ -35,7 +35,7 @@ class Manifest(Part):
     preprocessing: dict[str, float | list[float]]  # must be one that the pipeline has
     members: list[str]
     graphs: list[str]  # each has NAME.onnx and NAME.npz, its known answer
-    int8: bool  # some graphs also have NAME.int8.onnx, whose held-out figures are as good
+    int8: list[str]  # those that also have NAME.int8.onnx, whose held-out figures are as good
     findings: dict[str, FindingSpec]
     checksums: dict[str, str]  # SHA-256 of every file but the manifest and the card
 
@@ -57,8 +57,7 @@ class Bundle:
         return [HEART_SIZE] if self.job == "heart" else list(self.manifest.findings)
 
     def graph(self, name: str, *, int8: bool = False) -> Path:
-        """With `int8`, its int8 twin if it has one."""
-        return self.verified(graph_file(name, int8=int8 and graph_file(name, int8=True) in self.manifest.checksums))
+        return self.verified(graph_file(name, int8=int8))
 
     def verified(self, name: str) -> Path:
         path = self.folder / name

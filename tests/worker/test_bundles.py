@@ -25,9 +25,3 @@ def test_a_damaged_graph_is_refused(tmp_path):
         graph.write_bytes(graph.read_bytes() + b"\0")
     with pytest.raises(CannotStart, match="does not match its checksum"):
         load_bundle(read_bundle(tmp_path / "bundle"), RuntimeName.AUTO)
-
-
-def test_a_graph_without_an_int8_twin_is_served_as_it_is():
-    bundle = read_bundle(STARTERS / "cardiomegaly-starter")
-    served = [bundle.graph(name, int8=True).name for name in bundle.manifest.graphs]
-    assert served == ["segmenter.int8.onnx", "classifiers.onnx"]

@@ -54,7 +54,7 @@ class FilmPaper:
             [CLASSIFIERS],
             trained.findings,
             method.youngest_age,
-            method.int8,
+            [CLASSIFIERS] if method.int8 else [],
             pa_only,
         )
         told = cards.method(run, method, cards.count(training, *self.findings), trained.cross_validation)

@@ -53,11 +53,10 @@ def train(examples: Sequence[Example], settings: Settings, run: Run, out: Path) 
     served = film_graph(_ServedSegmenter(segmenter), [ORGAN_LOGITS], films)
     export_graph(served, run.staging, SEGMENTER, int8=settings.int8)
     served = film_graph(_ServedClassifiers(networks), ["logits", "ap_view", "heat"], films)
-    export_graph(served, run.staging, CLASSIFIERS, int8=False)  # int8 moves the share of films flagged by 0.011
+    export_graph(served, run.staging, CLASSIFIERS, int8=settings.int8)
     findings = {FINDING: _stack(run, stacking)}
-    draft = Draft(
-        NAME, Pipeline.CXR, SETTINGS, list(classifiers.MEMBERS), [SEGMENTER, CLASSIFIERS], findings, int8=settings.int8
-    )
+    graphs, members = [SEGMENTER, CLASSIFIERS], list(classifiers.MEMBERS)
+    draft = Draft(NAME, Pipeline.CXR, SETTINGS, members, graphs, findings, int8=graphs if settings.int8 else [])
     counts = {"training": cards.count(training, FINDING), "stacking": cards.count(stacking, FINDING)}
     publish(run, out, draft, outlined + labelled, held_out, outlined=len(outlined), **counts)
 

@@ -56,7 +56,7 @@ def train(examples: Sequence[Example], settings: Settings, run: Run, out: Path) 
     export_graph(
         ct_graph(network, [heart.HEART], heart.field_at((0, 0)), [0], hu), run.staging, heart.HEART, int8=False
     )
-    draft = Draft(NAME, Pipeline.CTPA, heart.SETTINGS, list(network.members), [heart.HEART], int8=False)
+    draft = Draft(NAME, Pipeline.CTPA, heart.SETTINGS, list(network.members), [heart.HEART])
     publish(
         run,
         out,

@@ -44,7 +44,7 @@ def train(examples: Sequence[Example], _: Settings, run: Run, out: Path) -> None
     draw = partial(_draw, films, truth(training, FRONTAL), odds)
     network = fit(run, "gate", partial(_Gate, run.pretrained), draw, _loss, Schedule(1200, 2e-3))
     export_graph(film_graph(_Served(network), [FRONTAL], films), run.staging, GATE, int8=False)
-    draft = Draft(NAME, Pipeline.CXR, SETTINGS, [], [GATE], youngest_age=0, int8=False)
+    draft = Draft(NAME, Pipeline.CXR, SETTINGS, [], [GATE], youngest_age=0)
     publish(run, out, draft, training, held_out, training=cards.count(training, FRONTAL))
 
 

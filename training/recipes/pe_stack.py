@@ -82,7 +82,7 @@ def train(examples: Sequence[Example], settings: Settings, run: Run, out: Path) 
         [MEMBERS],
         trained.findings,
         settings.youngest_age,
-        settings.int8,
+        [MEMBERS] if settings.int8 else [],
     )
     learnt = f"{len(images):,} slices of {len(set(patients)):,} patients, {rows['clot'].sum():,} with a clot"
     publish(

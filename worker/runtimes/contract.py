@@ -8,7 +8,7 @@ import numpy as np
 
 from dicom_node.errors import NotAnalysable
 from worker.arrays import Array
-from worker.bundle import Bundle, graph_file
+from worker.bundle import Bundle
 
 INPUT = "input"
 INT8 = "int8"
@@ -40,12 +40,12 @@ class Runtime(Protocol):
 
 def load_models(bundle: Bundle, runtime: Runtime) -> dict[str, Model]:
     """The known-answer test also warms each model up."""
-    paths = {graph: bundle.graph(graph, int8=runtime.precision == INT8) for graph in bundle.manifest.graphs}
-    models = {graph: runtime.load(path) for graph, path in paths.items()}
+    in_int8 = bundle.manifest.int8 if runtime.precision == INT8 else []
+    models = {graph: runtime.load(bundle.graph(graph, int8=graph in in_int8)) for graph in bundle.manifest.graphs}
     for graph, model in models.items():
         with np.load(bundle.verified(f"{graph}.npz")) as known:
             # The rows after the first are extreme, to show overflow. int8 clips those by design.
-            rows = slice(1 if paths[graph].name == graph_file(graph, int8=True) else None)
+            rows = slice(1 if graph in in_int8 else None)
             for name, answers in _attempt(model, known[INPUT][rows].astype(np.float32)).items():
                 error = np.max(list(map(_error, answers, known[name][rows], strict=True)))
                 if not error <= _TOLERANCE:

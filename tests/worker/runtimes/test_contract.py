@@ -4,6 +4,7 @@ Without a GPU, the CUDA runtime's own code runs here on torch's CPU device. Tens
 """
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -35,12 +36,12 @@ def runtime(request):
 
 
 @pytest.fixture(scope="module")
-def classifiers(runtime):
-    """The model, and rows for it that all differ."""
-    bundle = find_bundle("cardiomegaly-starter")
-    row = np.load(bundle.folder / "classifiers.npz")[INPUT][0].astype("float32")
+def clots(runtime):
+    """The model that is served in batches, and rows for it that all differ."""
+    bundle = find_bundle("pe-starter")
+    row = np.load(bundle.folder / "members.npz")[INPUT][0].astype("float32")
     rows = np.array([np.roll(row, 9 * shift, -1) for shift in range(2 * MOST_ROWS + 1)])
-    return runtime.load(bundle.graph("classifiers", int8=runtime.precision == INT8)), rows
+    return runtime.load(bundle.graph("members", int8=runtime.precision == INT8)), rows
 
 
 def test_every_starter_passes_its_known_answer_test(runtime):
@@ -50,20 +51,18 @@ def test_every_starter_passes_its_known_answer_test(runtime):
             assert list(load_models(bundle, variant)) == bundle.manifest.graphs
 
 
-def test_a_row_is_answered_alike_in_any_batch(classifiers):
-    model, rows = classifiers
-    together = model(rows)
-    assert {name: (values.dtype, len(values)) for name, values in together.items()} == dict.fromkeys(
-        ("logits", "ap_view", "heat"), (np.float32, len(rows))
-    )
+def test_a_row_is_answered_alike_in_any_batch(clots):
+    model, rows = clots
+    [together] = model(rows).values()
+    assert (together.dtype, len(together)) == (np.float32, len(rows))
     for index in (0, MOST_ROWS - 1, MOST_ROWS, len(rows) - 1):
-        assert model(rows[index : index + 1])["heat"][0] == pytest.approx(together["heat"][index], abs=2e-3)
-    assert not np.array_equal(together["heat"][0], together["heat"][-1])
+        np.testing.assert_allclose(model(rows[index : index + 1])["clot"][0], together[index], atol=0.02)
+    assert np.abs(together[0] - together[-1]).max() > 1
 
 
-def test_an_answer_outlasts_the_next_call(classifiers):
-    model, rows = classifiers
-    first = model(rows[:1])["logits"]
+def test_an_answer_outlasts_the_next_call(clots):
+    model, rows = clots
+    first = model(rows[:1])["clot"]
     kept = first.copy()
     model(rows[-1:])
     assert np.array_equal(first, kept)
@@ -113,8 +112,11 @@ def test_a_runtime_that_gives_other_answers_may_not_serve(change):
 
 
 def test_a_float_graph_beside_an_int8_one_is_still_tested_on_the_extremes():
+    bundle, runtime = find_bundle("cardiomegaly-starter"), Tampering(overflow_on_extremes, INT8)
+    assert load_models(bundle, runtime)
+    mixed = replace(bundle, manifest=bundle.manifest.model_copy(update={"int8": ["segmenter"]}))
     with pytest.raises(Unfit, match="of classifiers is off"):
-        load_models(find_bundle("cardiomegaly-starter"), Tampering(overflow_on_extremes, INT8))
+        load_models(mixed, runtime)
 
 
 def test_a_score_that_is_not_finite_fails_the_analysis():
