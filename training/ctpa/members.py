@@ -9,10 +9,10 @@ from training.batches import Batch, stacked
 from training.ctpa.patches import SIZE, draw_patch
 from training.ctpa.volumes import Volume
 from training.loop import forward
-from training.networks import ImageNetEncoder, PlainEncoder, UNet, enlarge
+from training.networks import ImageNetEncoder, PlainEncoder, UNet, convolution
 from worker.ctpa.preprocess import NEIGHBOURS_MM
 
-MEMBERS = ("unet", "resnet18", "convnext")
+MEMBERS = ("unet", "resnet18", "coarse")
 _SLICES = len(NEIGHBOURS_MM)
 _BATCH = 16
 _PRIOR_LOGIT = -5
@@ -22,6 +22,7 @@ class ClotNetworks(nn.Module):
     """One map of clot logits for each member, at half the input's resolution.
 
     The members share no weights. They train side by side because a patch costs as much to paint as to learn.
+    All are convolutions with batch norm and ReLU, which int8 speeds up sixfold; a ConvNeXt gains twofold.
     """
 
     def __init__(self, pretrained: bool) -> None:
@@ -29,16 +30,18 @@ class ClotNetworks(nn.Module):
         members = [
             UNet(PlainEncoder(_SLICES, [32, 64, 96, 128]), [16, 32, 64, 96], 1),
             UNet(ImageNetEncoder("resnet18.a1_in1k", 3, _SLICES, pretrained), [16, 32, 64], 1),
-            UNet(ImageNetEncoder("convnext_atto.d2_in1k", 2, _SLICES, pretrained), [32, 64], 1),
+            nn.Sequential(
+                convolution(_SLICES, 16, 2),
+                UNet(PlainEncoder(16, [48, 96, 128]), [32, 64, 96], 1),
+                nn.Upsample(scale_factor=2, mode="bilinear"),
+            ),
         ]
         self.members = nn.ModuleDict(dict(zip(MEMBERS, members, strict=True)))
 
     def forward(self, hu: Tensor) -> Tensor:
         # Most of the range goes to the 100/700 HU window; the rest tells air from lung, and bone from blood.
         windowed = ((hu - 100) / 250).clamp(-1.4, 1.4) + (hu / 1500).clamp(-2 / 3, 2 / 3)
-        size = hu.shape[2] // 2, hu.shape[3] // 2
-        maps = [enlarge(member(windowed).float(), size) for member in self.members.values()]
-        return torch.cat(maps, 1) + _PRIOR_LOGIT
+        return torch.cat([member(windowed).float() for member in self.members.values()], 1) + _PRIOR_LOGIT
 
 
 def draw_patches(volumes: list[Volume], rng: np.random.Generator) -> Batch:
