@@ -76,7 +76,7 @@ def account(floating: Mapping[str, float], int8: Mapping[str, float]) -> str:
         return "The bundle has no int8 graphs."
     rows = [[name, f"{value:.4f}", f"{int8.get(name, np.nan):.4f}"] for name, value in floating.items()]
     verdict = (
-        f"No figure moves by {LARGEST_MOVE}, so the bundle has int8 graphs."
+        f"No figure in this table moves by {LARGEST_MOVE}, so the bundle has int8 graphs."
         if holds(floating, int8)
         else f"A figure moves by {LARGEST_MOVE} or more, so the bundle has no int8 graphs."
     )

@@ -7,7 +7,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
+from pydantic import ValidationError, ValidationInfo, field_validator
 
 from dicom_node.errors import CannotStart
 from dicom_node.findings import Pipeline
@@ -38,6 +38,13 @@ class Manifest(Part):
     int8: list[str]  # those that also have NAME.int8.onnx, whose held-out figures are as good
     findings: dict[str, FindingSpec]
     checksums: dict[str, str]  # SHA-256 of every file but the manifest and the card
+
+    @field_validator("int8")
+    @classmethod
+    def _among_the_graphs(cls, names: list[str], info: ValidationInfo) -> list[str]:
+        if unknown := set(names) - set(info.data.get("graphs", ())):
+            raise ValueError(f"{', '.join(sorted(unknown))} is not among the `graphs`")
+        return names
 
 
 @dataclass(frozen=True)

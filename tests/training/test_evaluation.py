@@ -10,6 +10,7 @@ from tests.studies import film
 from tests.training import drawn
 from training.evaluation import metrics
 from training.evaluation.metrics import bootstrap
+from worker.cxr.anatomy import measure
 
 
 def test_the_figures_match_scikit_learns_with_ties_and_repeats():
@@ -64,6 +65,17 @@ def test_a_sites_dicom_is_scored_as_it_is_served_and_its_text_stays_text(tmp_pat
     assert "Worst errors" in page.read_text()
     assert "&lt;script&gt;0" in page.read_text()
     assert "<script" not in page.read_text()
+
+
+def test_films_that_cannot_be_outlined_are_a_figure_of_their_own(tmp_path, monkeypatch):
+    failures = iter([True, False, False, False])
+    monkeypatch.setattr("worker.cxr.ensemble.measure", lambda *organs: None if next(failures) else measure(*organs))
+    for number in range(4):
+        film(PatientID=str(number)).save_as(tmp_path / f"{number}.dcm")
+    drawn.write_table(tmp_path / "labels.csv", [{"file": f"{n}.dcm", "cardiomegaly": n % 2} for n in range(4)])
+    assert hilum("evaluate", "cardiomegaly-starter", "--data", tmp_path, "--out", tmp_path / "out").exit_code == 0
+    figure = json.loads((tmp_path / "out/evaluation.json").read_text())["measures"]["Films that could not be outlined"]
+    assert (figure["count"], figure["mean"]["value"]) == (4, 0.25)
 
 
 def test_training_patients_are_left_out_unless_asked_for_and_then_marked(tmp_path, shared_data):

@@ -25,3 +25,10 @@ def test_a_damaged_graph_is_refused(tmp_path):
         graph.write_bytes(graph.read_bytes() + b"\0")
     with pytest.raises(CannotStart, match="does not match its checksum"):
         load_bundle(read_bundle(tmp_path / "bundle"), RuntimeName.AUTO)
+
+
+def test_int8_must_name_the_bundles_own_graphs(tmp_path):
+    manifest = (STARTERS / "gate-starter" / "manifest.json").read_text()
+    (tmp_path / "manifest.json").write_text(manifest.replace('"int8": []', '"int8": ["typo"]'))
+    with pytest.raises(CannotStart, match=r"int8: .*typo is not among the `graphs`"):
+        read_bundle(tmp_path)

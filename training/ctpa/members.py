@@ -22,7 +22,7 @@ class ClotNetworks(nn.Module):
     """One map of clot logits for each member, at half the input's resolution.
 
     The members share no weights. They train side by side because a patch costs as much to paint as to learn.
-    All are convolutions with batch norm and ReLU, which int8 speeds up sixfold; a ConvNeXt gains twofold.
+    All are convolutions with batch norm and ReLU, which run in int8 throughout, as a ConvNeXt does not.
     """
 
     def __init__(self, pretrained: bool) -> None:

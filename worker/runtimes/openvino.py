@@ -66,8 +66,9 @@ class _Model:
                 request.start_async(row[None])
             for request in requests:
                 request.wait()
-        self._idle += requests
-        return {
+        answers = {
             output.any_name: np.concatenate([request.get_tensor(output).data for request in requests])
             for output in self._compiled.outputs
         }
+        self._idle += requests
+        return answers
