@@ -16,7 +16,7 @@ def fit_stack(inputs: Mapping[str, Array], truth: Array, strength: float = 1, on
     table = np.column_stack(list(inputs.values()))
     table = sigmoid(table) if on_probabilities else table
     mean, spread = table.mean(axis=0), table.std(axis=0) + 1e-6
-    fitted = LogisticRegression(C=1 / strength).fit((table - mean) / spread, truth)
+    fitted = LogisticRegression(alpha=strength).fit((table - mean) / spread, truth)
     weights = fitted.coef_[0] / spread
     return Stack(
         weights={name: round(float(weight), 5) for name, weight in zip(inputs, weights, strict=True)},
