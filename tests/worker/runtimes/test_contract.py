@@ -20,6 +20,11 @@ from worker.runtimes.names import RuntimeName
 from worker.runtimes.staging import MOST_ROWS
 
 CUDA_ON_CPU = Cuda("fp32", torch.device("cpu"), 2, "cuda-on-cpu")
+# The graph, its outputs with the map last, and how far two rows' maps must differ.
+BATCHED = {
+    "cardiomegaly-starter": ("classifiers", ("logits", "ap_view", "heat"), 0),
+    "pe-starter": ("members", ("clot",), 1),
+}
 
 
 def on_this_host():
@@ -35,13 +40,13 @@ def runtime(request):
     return request.param
 
 
-@pytest.fixture(scope="module")
-def clots(runtime):
-    """The model that is served in batches, and rows for it that all differ."""
-    bundle = find_bundle("pe-starter")
-    row = np.load(bundle.folder / "members.npz")[INPUT][0].astype("float32")
+@pytest.fixture(scope="module", params=BATCHED)
+def batched(runtime, request):
+    """The model, rows for it that all differ, and its entry in BATCHED."""
+    bundle, (graph, outputs, apart) = find_bundle(request.param), BATCHED[request.param]
+    row = np.load(bundle.folder / f"{graph}.npz")[INPUT][0].astype("float32")
     rows = np.array([np.roll(row, 9 * shift, -1) for shift in range(2 * MOST_ROWS + 1)])
-    return runtime.load(bundle.graph("members", int8=runtime.precision == INT8)), rows
+    return runtime.load(bundle.graph(graph, int8=runtime.precision == INT8)), rows, outputs, apart
 
 
 def test_every_starter_passes_its_known_answer_test(runtime):
@@ -51,18 +56,20 @@ def test_every_starter_passes_its_known_answer_test(runtime):
             assert list(load_models(bundle, variant)) == bundle.manifest.graphs
 
 
-def test_a_row_is_answered_alike_in_any_batch(clots):
-    model, rows = clots
-    [together] = model(rows).values()
-    assert (together.dtype, len(together)) == (np.float32, len(rows))
+def test_a_row_is_answered_alike_in_any_batch(batched):
+    model, rows, outputs, apart = batched
+    together, maps = model(rows), outputs[-1]
+    assert {name: (values.dtype, len(values)) for name, values in together.items()} == dict.fromkeys(
+        outputs, (np.float32, len(rows))
+    )
     for index in (0, MOST_ROWS - 1, MOST_ROWS, len(rows) - 1):
-        np.testing.assert_allclose(model(rows[index : index + 1])["clot"][0], together[index], atol=0.02)
-    assert np.abs(together[0] - together[-1]).max() > 1
+        assert np.abs(model(rows[index : index + 1])[maps][0] - together[maps][index]).max() <= 2e-3
+    assert np.abs(together[maps][0] - together[maps][-1]).max() > apart
 
 
-def test_an_answer_outlasts_the_next_call(clots):
-    model, rows = clots
-    first = model(rows[:1])["clot"]
+def test_an_answer_outlasts_the_next_call(batched):
+    model, rows, outputs, _ = batched
+    first = model(rows[:1])[outputs[0]]
     kept = first.copy()
     model(rows[-1:])
     assert np.array_equal(first, kept)
@@ -92,9 +99,10 @@ class Tampering:
     name = "tampering"
 
     def __init__(self, change, precision="fp16"):
-        self.change, self.precision = change, precision
+        self.change, self.precision, self.loaded = change, precision, []
 
     def load(self, graph):
+        self.loaded.append(graph.name)
         known = dict(np.load(graph.with_name(graph.name.split(".")[0] + ".npz")))
         del known[INPUT]
         return lambda batch: {name: self.change(rows[: len(batch)].astype("float32")) for name, rows in known.items()}
@@ -117,6 +125,7 @@ def test_a_float_graph_beside_an_int8_one_is_still_tested_on_the_extremes():
     mixed = replace(bundle, manifest=bundle.manifest.model_copy(update={"int8": ["segmenter"]}))
     with pytest.raises(Unfit, match="of classifiers is off"):
         load_models(mixed, runtime)
+    assert runtime.loaded[-2:] == ["segmenter.int8.onnx", "classifiers.onnx"]
 
 
 def test_a_score_that_is_not_finite_fails_the_analysis():
