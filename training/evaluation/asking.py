@@ -68,7 +68,7 @@ def _gate(loaded: Loaded, example: Example, answers: Answers) -> None:
 def _film(loaded: Loaded, example: Example, answers: Answers) -> None:
     reading = cxr.read(loaded, square := read_square(example))
     if reading.organs is not None:
-        answers.measure("Films that could not be outlined", example, reading.anatomy is None)
+        answers.measure("Films that could not be outlined", example, bool(reading.failure))
     if failure := cxr.ONLY_PA if loaded.bundle.manifest.pa_only and example.view == "AP" else reading.failure:
         answers.left_out[failure] += 1
         return
