@@ -105,6 +105,14 @@ def read_header(file: BinaryIO) -> tuple[Header, list[Plane]]:
     return Header(**vars(shared) | own), planes
 
 
+def read_whole(file: BinaryIO) -> tuple[Header, list[Plane]]:
+    """The sender may still have the whole of a truncated object, so that is refused. Other defects are reported."""
+    header, planes = read_header(file)
+    if header.defect == CUT_SHORT:
+        raise BadObject(CUT_SHORT)
+    return header, planes
+
+
 @lru_cache(maxsize=32)
 def _describe_again(excerpt: Excerpt) -> tuple[Header, int, int]:
     return _describe(Outline.of(excerpt))

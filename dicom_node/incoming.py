@@ -8,6 +8,7 @@ import hashlib
 import io
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -35,25 +36,25 @@ class Incoming:
         if self._gathered.write(data) and self._gathered.tell() > _MOST_GATHERED:
             self._append(self._drain())
 
-    def written(self) -> BinaryIO:
-        """Everything so far, to read. Nothing more may be written."""
-        return open(self._append(self._drain()).descriptor, "rb", closefd=False) if self._blank else self._gathered
+    def commit[Found](self, read: Callable[[BinaryIO], Found]) -> tuple[str, Found]:
+        """Once this returns its lasting name, the file would survive a power cut.
 
-    def commit(self) -> str:
-        """Once this returns its lasting name, the file would survive a power cut."""
+        `read` has the object while the disk is taking it, and may raise to refuse it.
+        """
+        spilled, gathered = self._blank, self._gathered
         rest, digest = self._drain(), self._checksum.hexdigest()
-        if self._blank:
-            os.pwrite(self._blank.descriptor, digest.encode(), 0)
+        if spilled:
+            os.pwrite(spilled.descriptor, digest.encode(), 0)
         else:
             rest[:_STAMP] = digest.encode()
         name, descriptor = self._append(rest)
+        _let_go(descriptor)
+        found = read(open(descriptor, "rb", closefd=False) if spilled else gathered)  # noqa: SIM115 - it owns nothing
         os.fsync(descriptor)
-        # Most of what a PACS forwards is never read again, and reusing its pages costs less than finding new ones.
-        if sys.platform == "linux":
-            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+        _let_go(descriptor)
         self._blank = None
         os.close(descriptor)
-        return _lasting_name(name, digest)
+        return _lasting_name(name, digest), found
 
     def discard(self) -> None:
         if self._blank:
@@ -71,6 +72,15 @@ class Incoming:
         while data:
             data = data[os.write(self._blank.descriptor, data) :]
         return self._blank
+
+
+def _let_go(descriptor: int) -> None:
+    """Linux starts to write the file's dirty pages, and frees its clean ones.
+
+    Most of what a PACS forwards is never read again, and reusing its pages costs less than finding new ones.
+    """
+    if sys.platform == "linux":
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def name_if_whole(path: Path) -> str | None:

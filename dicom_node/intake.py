@@ -13,7 +13,7 @@ from dicom_node.arrivals import Arrivals
 from dicom_node.completion import Arrival
 from dicom_node.errors import BadObject, describe
 from dicom_node.events import Closed, Event, Received, Stored
-from dicom_node.headers import read_header
+from dicom_node.headers import read_whole
 from dicom_node.ledger import states
 from dicom_node.ledger.database import Ledger, is_outage
 from dicom_node.ledger.filing import Filed, file_images
@@ -97,9 +97,10 @@ class Intake:
             return {}
 
     def _read(self, path: Path, name: str) -> Received | None:
+        """A power cut can leave an object that was being refused."""
         try:
             with path.open("rb") as file:
-                return Received(name, *read_header(file))
+                return Received(name, *read_whole(file))
         except BadObject as error:
             log.error("%s is kept in %s: %s", name, self._spool.rejected, error)
             path.rename(self._spool.rejected / name)

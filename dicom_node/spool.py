@@ -19,7 +19,7 @@ class Folders:
         self.inbox = root / "inbox"  # from an object's acknowledgement until the ledger knows it
         self.images = root / "images"
         self.results = root / "results"
-        self.rejected = root / "rejected"  # acknowledged, and then found to be unreadable
+        self.rejected = root / "rejected"  # found in the inbox at a start, and unreadable
 
     def unfiled(self, before: float = math.inf) -> list[str]:
         """The objects in the inbox, without its blanks."""

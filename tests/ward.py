@@ -38,7 +38,8 @@ class Ward:
         image.save_as(encoded := io.BytesIO(), enforce_file_format=True)
         incoming = self.spool.receive()
         incoming.write(encoded.getvalue())
-        return Received(incoming.commit(), *read_header(encoded))
+        name, found = incoming.commit(read_header)
+        return Received(name, *found)
 
     def receive(self, *images):
         for image in images:

@@ -2,8 +2,7 @@
 
 from dicom_node.errors import BadObject
 from dicom_node.events import Received
-from dicom_node.headers import CUT_SHORT, read_header
-from dicom_node.incoming import Incoming
+from dicom_node.headers import read_whole
 from dicom_node.scp.messages import Status
 from dicom_node.spool import Spool
 
@@ -40,11 +39,12 @@ class Storing:
         if self._failure:
             raise self._failure
         try:
-            return _commit(self._incoming)
+            name, found = self._incoming.commit(read_whole)
         except BadObject as error:
             raise Refused(Status.CANNOT_UNDERSTAND, str(error)) from error
         except OSError as error:
             raise _out_of_resources(error) from error
+        return Received(name, *found)
 
     def abandon(self) -> None:
         """Does nothing once the object is stored."""
@@ -53,14 +53,6 @@ class Storing:
     def _fail(self, failure: Refused) -> None:
         self._failure = failure
         self.abandon()
-
-
-def _commit(incoming: Incoming) -> Received:
-    """The sender may still have the whole of a truncated object, so it is told. Other defects are reported."""
-    header, planes = read_header(incoming.written())
-    if header.defect == CUT_SHORT:
-        raise BadObject(CUT_SHORT)
-    return Received(incoming.commit(), header, planes)
 
 
 def _out_of_resources(error: OSError) -> Refused:

@@ -1,5 +1,6 @@
-"""How long the intake lets images gather before it files them."""
+"""How long the intake lets images gather before it files them, and what it takes up at a start."""
 
+import io
 import threading
 from itertools import chain, islice
 
@@ -57,3 +58,15 @@ def test_what_does_not_fit_one_batch_is_filed_next_without_a_wait(ward, monkeypa
         ward.intake.notify(Stored(ward.acknowledge(image), 1))
     assert [ward.intake.turn() or len(ward.rows(Image)) for _ in range(3)] == [2, 4, 5]
     assert urgent.seconds == pytest.approx(0.3)
+
+
+def test_a_truncated_object_left_by_a_power_cut_does_not_take_the_place_of_the_whole_one(ward):
+    [image] = slices(1)
+    image.save_as(encoded := io.BytesIO(), enforce_file_format=True)
+    (incoming := ward.spool.receive()).write(encoded.getvalue()[:-100])
+    truncated, _ = incoming.commit(lambda file: None)
+    whole = ward.acknowledge(image)
+    ward.intake.recover()
+    ward.intake.turn()
+    assert [(row.file, row.set_aside) for row in ward.rows(Image)] == [(whole.file, False)]
+    assert [path.name for path in ward.spool.rejected.iterdir()] == [truncated]
