@@ -152,6 +152,10 @@ def _judge(standing: _Standing, network: nn.Module, loss: float) -> None:
         standing.lowest, standing.waited, standing.best = float(agreed), 0, copy.deepcopy(network.state_dict())
 
 
+def _shapes(weights: dict[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: values.shape for name, values in weights.items()}
+
+
 class _Checkpoint:
     def __init__(self, path: Path, parts: dict[str, Any]) -> None:
         self._path, self._parts, self._saved_at = path, parts, time.monotonic()
@@ -161,6 +165,8 @@ class _Checkpoint:
             return _Standing()
         state = torch.load(self._path, device(), weights_only=True)
         standing = _Standing(**state.pop("standing"))
+        if _shapes(state["network"]) != _shapes(self._parts["network"].state_dict()):
+            raise DataError(f"{self._path} is of another network; delete its folder to start afresh")
         for name, saved in state.items():
             self._parts[name].load_state_dict(saved)
         return standing

@@ -56,6 +56,13 @@ def test_training_stops_when_validation_worsens_and_keeps_the_best_weights(tmp_p
     assert len(seen) == 4
 
 
+def test_a_checkpoint_of_another_network_is_named_and_kept(tmp_path):
+    weights = fit_line(tmp_path)
+    with pytest.raises(DataError, match=r"line\.pt is of another network"):
+        fit(Run(tmp_path), "line", lambda: torch.nn.Linear(2, 2), draw, None, Schedule(60, 0.2))
+    assert torch.equal(fit_line(tmp_path, stop_after=1), weights)
+
+
 def test_a_run_that_diverges_says_so(tmp_path):
     with pytest.raises(DataError, match="line diverged"):
         fit_line(tmp_path, rate=1e30)
