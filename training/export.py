@@ -53,8 +53,11 @@ def ct_graph(
     )
 
 
-def export_graph(graph: Graph, folder: Path, name: str, *, int8: bool = True) -> None:
-    """The graph, its int8 twin, and the answers that torch gives in fp32 for the example and for extremes."""
+def export_graph(graph: Graph, folder: Path, name: str, *, int8: bool = True) -> list[str]:
+    """The graph, its int8 twin, and the answers that torch gives in fp32 for the example and for extremes.
+
+    Returns what it adds to a `Draft`'s `int8`.
+    """
     low, high = graph.bounds
     stripes = np.broadcast_to(np.where(np.arange(graph.example.shape[-1]) // 8 % 2, low, high), graph.example.shape)
     rows = torch.from_numpy(np.array([graph.example, np.full_like(stripes, high), stripes], np.float16)).float()
@@ -67,6 +70,7 @@ def export_graph(graph: Graph, folder: Path, name: str, *, int8: bool = True) ->
     if int8:
         onnx.save(_compact(quantise(copy.deepcopy(model), graph.calibration)), folder / graph_file(name, int8=True))
     onnx.save(_compact(model), folder / graph_file(name, int8=False))
+    return [name] if int8 else []
 
 
 def load_exported(folder: Path, name: str, *, int8: bool, many_rows: bool) -> Model:

@@ -44,7 +44,7 @@ class FilmPaper:
         patients = np.array([example.patient for example in training])
         trained = train_ensemble(run, method, Lessons(films, self.findings, classes[kept], patients, self.augment))
         graph = film_graph(Ensemble(trained.members, _HEAT_SIZE), ["logits", "heat"], films)
-        export_graph(graph, run.staging, CLASSIFIERS, int8=method.int8)
+        int8 = export_graph(graph, run.staging, CLASSIFIERS, int8=method.int8)
         preprocessing = ENHANCED_SETTINGS if self.enhanced else SETTINGS
         draft = Draft(
             self.name,
@@ -54,7 +54,7 @@ class FilmPaper:
             [CLASSIFIERS],
             trained.findings,
             method.youngest_age,
-            [CLASSIFIERS] if method.int8 else [],
+            int8,
             pa_only,
         )
         told = cards.method(run, method, cards.count(training, *self.findings), trained.cross_validation)

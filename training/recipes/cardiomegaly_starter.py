@@ -51,12 +51,12 @@ def train(examples: Sequence[Example], settings: Settings, run: Run, out: Path) 
     segmenter = train_segmenter(run, read_films(run, "outlined", outlined), masks, others)
     networks = _train_classifiers(run, segmenter, films, training)
     served = film_graph(_ServedSegmenter(segmenter), [ORGAN_LOGITS], films)
-    export_graph(served, run.staging, SEGMENTER, int8=settings.int8)
+    int8 = export_graph(served, run.staging, SEGMENTER, int8=settings.int8)
     served = film_graph(_ServedClassifiers(networks), ["logits", "ap_view", "heat"], films)
-    export_graph(served, run.staging, CLASSIFIERS, int8=settings.int8)
+    int8 += export_graph(served, run.staging, CLASSIFIERS, int8=settings.int8)
     findings = {FINDING: _stack(run, stacking)}
     graphs, members = [SEGMENTER, CLASSIFIERS], list(classifiers.MEMBERS)
-    draft = Draft(NAME, Pipeline.CXR, SETTINGS, members, graphs, findings, int8=graphs if settings.int8 else [])
+    draft = Draft(NAME, Pipeline.CXR, SETTINGS, members, graphs, findings, int8=int8)
     counts = {"training": cards.count(training, FINDING), "stacking": cards.count(stacking, FINDING)}
     publish(run, out, draft, outlined + labelled, held_out, outlined=len(outlined), **counts)
 

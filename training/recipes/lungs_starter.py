@@ -67,8 +67,8 @@ def train(examples: Sequence[Example], settings: Settings, run: Run, out: Path) 
         fit(run, name, partial(Opacities, *design, run.pretrained), draw, opacity_loss, _SCHEDULES[name])
         for name, design in MEMBERS.items()
     ]
-    export_graph(film_graph(_Served(members), ["logits", "heat"], films), run.staging, CLASSIFIERS, int8=settings.int8)
-    int8 = [CLASSIFIERS] if settings.int8 else []
+    served = film_graph(_Served(members), ["logits", "heat"], films)
+    int8 = export_graph(served, run.staging, CLASSIFIERS, int8=settings.int8)
     draft = Draft(NAME, Pipeline.CXR, SETTINGS, list(MEMBERS), [CLASSIFIERS], _findings(run, normals), int8=int8)
     publish(run, out, draft, development, held_out, training=cards.count(training, *FINDINGS), normals=len(normals))
 

@@ -68,21 +68,10 @@ def train(examples: Sequence[Example], settings: Settings, run: Run, out: Path) 
         run, settings, Lessons(images, (EMBOLISM,), rows["clot"].astype(int), patients, _AUGMENT, front)
     )
     network = _Served(front, Ensemble(trained.members, _FIELD.halved().shape))
-    export_graph(
-        ct_graph(network, ["logits", "clot"], _FIELD, NEIGHBOURS_MM, _calibration(images)),
-        run.staging,
-        MEMBERS,
-        int8=settings.int8,
-    )
+    graph = ct_graph(network, ["logits", "clot"], _FIELD, NEIGHBOURS_MM, _calibration(images))
+    int8 = export_graph(graph, run.staging, MEMBERS, int8=settings.int8)
     draft = Draft(
-        NAME,
-        Pipeline.CTPA,
-        SETTINGS,
-        settings.members,
-        [MEMBERS],
-        trained.findings,
-        settings.youngest_age,
-        [MEMBERS] if settings.int8 else [],
+        NAME, Pipeline.CTPA, SETTINGS, settings.members, [MEMBERS], trained.findings, settings.youngest_age, int8
     )
     learnt = f"{len(images):,} slices of {len(set(patients)):,} patients, {rows['clot'].sum():,} with a clot"
     publish(

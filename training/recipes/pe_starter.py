@@ -63,8 +63,8 @@ def train(examples: Sequence[Example], _: Settings, run: Run, out: Path) -> None
     evidence = Evidence(positives, len(scans) - positives, None)
     spec = FindingSpec(threshold=_threshold(trials[False], stack), combiner=stack, evidence=evidence)
     figures = [_figures(found, spec) for found in trials.values()]
-    export_graph(_fit(run, "clots", volumes, steps=4500), run.staging, ensemble.MEMBERS)
-    int8_graphs = [ensemble.MEMBERS] if holds(*figures) else []
+    graph = _fit(run, "clots", volumes, steps=4500)
+    int8_graphs = export_graph(graph, run.staging, ensemble.MEMBERS, int8=holds(*figures))
     draft = Draft(NAME, Pipeline.CTPA, SETTINGS, MEMBERS, [ensemble.MEMBERS], {EMBOLISM: spec}, int8=int8_graphs)
     heads = ["Scan", "Clot slices", "Peak on a clot", "Study score", "In int8", "Flagged"]
     table = Table(heads, [_row(trial, twin, spec) for trial, twin in zip(trials[False], trials[True], strict=True)])
