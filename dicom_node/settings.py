@@ -21,6 +21,12 @@ from dicom_node.findings import EMBOLISM
 from dicom_node.urgency import Priority
 
 
+def _not_blank(path: object) -> object:
+    if isinstance(path, str) and not path.strip():
+        raise ValueError("the path is empty")
+    return path
+
+
 def _located(path: Path, info: ValidationInfo) -> Path:
     """A relative path starts at the config file's folder, which is the validation's context."""
     return ((info.context or Path()) / path.expanduser()).resolve()
@@ -42,7 +48,7 @@ def is_loopback(host: str) -> bool:
 AeTitle = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(_ae_title)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)]
 Port = Annotated[int, Field(ge=1, le=65535, strict=True)]
-Located = Annotated[Path, AfterValidator(_located)]
+Located = Annotated[Path, BeforeValidator(_not_blank), AfterValidator(_located)]
 Seconds = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
 Days = Annotated[float, Field(ge=0, strict=True)]
 

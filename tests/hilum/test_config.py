@@ -45,6 +45,8 @@ def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
         ('[dicom]\ncallers = [{ ae_title = "CT1", host = "ct1" }]', "dicom.callers[1].host: Input should be an IP"),
         ('[dicom.tls]\nca = "ca.pem"', "dicom.tls.certificate: this key is required"),
         ('[dicom.tls]\nca = "ca.pem"\ncertificate = "own.pem"', "ca.pem: No such file"),
+        ('[console]\ncertificate = ""', "console.certificate: the path is empty"),
+        (PACS + 'tls = { ca = " " }', "destinations[1].tls.ca: the path is empty"),
         (PACS + 'test = "yes"', "destinations[1].test: Input should be a valid boolean"),
         (PACS + 'tls = { ca = "hilum.toml" }', "hilum.toml for TLS: expected a PEM certificate"),
         ("[storage]\nimages_days = -1", "storage.images_days: Input should be greater than or equal to 0"),
