@@ -3,13 +3,13 @@
 Their libraries are imported only there, so that the supervisor's own process, which is the node's, stays small.
 """
 
+import gc
 import logging
 import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable
-from functools import partial
 from multiprocessing.connection import Connection
 
 from dicom_node.errors import CannotStart
@@ -36,6 +36,7 @@ def run(prepare: Preparation, config: Config, holder: str, supervisor: Connectio
     except CannotStart as error:
         supervisor.send(str(error))
         return
+    gc.freeze()  # or a study would now and then wait for a walk through every library's objects
     supervisor.send("")
     work()
 
@@ -49,14 +50,15 @@ def worker(pipeline: Pipeline, gpu: int | None, config: Config, holder: str) -> 
     from worker.analysers import load_analyser
     from worker.publishing import Publisher
     from worker.steps import Stepper
-    from worker.tasks import consume
+    from worker.tasks import consumer
 
     analyser = load_analyser(pipeline, choose_bundles(config.bundles), config.runtime)
     warm_up()
     publisher = Publisher(Spool(config.data_dir / data_dir.SPOOL), analyser.bundles, config.live, config)
     stepper = Stepper(pipeline, holder, data_dir.open_ledger(config), analyser, publisher)
+    consume = consumer(data_dir.open_broker(config), stepper)
     logging.getLogger(__name__).info("%s worker ready, as process %d", pipeline, os.getpid())
-    return partial(consume, data_dir.open_broker(config), stepper)
+    return consume
 
 
 def console(config: Config, _holder: str) -> Work:

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 
 from celery import Celery, signals
 from celery.apps.worker import Worker, install_worker_term_handler
@@ -23,8 +24,8 @@ class _Worker(Worker):  # type: ignore[misc]
         install_worker_term_handler(worker, verbose=False)
 
 
-def consume(app: Celery, stepper: Stepper) -> None:
-    """Runs until SIGTERM. The pool is `solo`: the models are loaded already, and nothing forks after that."""
+def consumer(app: Celery, stepper: Stepper) -> Callable[[], None]:
+    """What it returns runs until SIGTERM. The pool is `solo`: the models are loaded, and nothing forks after that."""
     busy, stopping, rung_at = threading.Lock(), threading.Event(), 0.0
 
     def analyse() -> str:
@@ -54,22 +55,27 @@ def consume(app: Celery, stepper: Stepper) -> None:
 
     app.task(analyse, name=broker.task_name(stepper.pipeline), shared=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # which stops Celery from configuring it
-    lookout = repeat("the look for work", look_unasked, stopping)
-    try:
-        _Worker(
-            app=app,
-            hostname=f"{stepper.pipeline}@{stepper.holder}",
-            queues=[stepper.pipeline.value],
-            pool="solo",
-            concurrency=1,
-            prefetch_multiplier=1,
-            quiet=True,
-            redirect_stdouts=False,
-            without_gossip=True,
-            without_mingle=True,
-            without_heartbeat=not app.conf.worker_send_task_events,
-            heartbeat_interval=_HEARTBEAT_SECONDS,
-        ).start()
-    finally:
-        stopping.set()
-        lookout.join()
+    worker = _Worker(
+        app=app,
+        hostname=f"{stepper.pipeline}@{stepper.holder}",
+        queues=[stepper.pipeline.value],
+        pool="solo",
+        concurrency=1,
+        prefetch_multiplier=1,
+        quiet=True,
+        redirect_stdouts=False,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=not app.conf.worker_send_task_events,
+        heartbeat_interval=_HEARTBEAT_SECONDS,
+    )
+
+    def consume() -> None:
+        lookout = repeat("the look for work", look_unasked, stopping)
+        try:
+            worker.start()
+        finally:
+            stopping.set()
+            lookout.join()
+
+    return consume
