@@ -35,6 +35,7 @@ class Graph:
     example: Array  # one row, for the known answer; never a patient's pixels
     bounds: tuple[float, float]  # of an input's values
     calibration: Array  # rows of training data, for int8
+    seven_bits: bool = False  # in its int8 weights: less accurate, but int8 then needs no VNNI
 
 
 def film_graph(network: nn.Module, outputs: list[str], films: Films) -> Graph:
@@ -48,9 +49,8 @@ def ct_graph(
     """For a network that takes slices in HU on `field`, at those millimetres from the one that it reads."""
     to_patient = np.array([[1, 0, -SIZE / 2], [0, 1, -SIZE / 2]]) * PIXEL_MM
     slices = (phantom_slice(offset - 20, noise_hu=0).astype(np.float32) for offset in offsets)
-    return Graph(
-        network, outputs, np.rint([field.sample(CtSlice(hu, to_patient)) for hu in slices]), _BOUNDS_HU, calibration
-    )
+    example = np.rint([field.sample(CtSlice(hu, to_patient)) for hu in slices])
+    return Graph(network, outputs, example, _BOUNDS_HU, calibration, seven_bits=True)
 
 
 def export_graph(graph: Graph, folder: Path, name: str, *, int8: bool = True) -> list[str]:
@@ -68,7 +68,8 @@ def export_graph(graph: Graph, folder: Path, name: str, *, int8: bool = True) ->
     np.savez_compressed(folder / f"{name}.npz", allow_pickle=False, **known)
     model = _traced(graph, rows)
     if int8:
-        onnx.save(_compact(quantise(copy.deepcopy(model), graph.calibration)), folder / graph_file(name, int8=True))
+        twin = quantise(copy.deepcopy(model), graph.calibration, seven_bits=graph.seven_bits)
+        onnx.save(_compact(twin), folder / graph_file(name, int8=True))
     onnx.save(_compact(model), folder / graph_file(name, int8=False))
     return [name] if int8 else []
 

@@ -11,7 +11,7 @@ from training.data.examples import Example
 from training.evaluation.asking import ask, suits
 from training.evaluation.figures import Evaluation, evaluate
 from training.evaluation.unseen import TRAINED_ON, write_traces
-from training.quantising import account, holds
+from training.quantising import account, holds, needs_vnni
 from training.run import Run, rank
 from worker.bundle import CARD, MANIFEST, Bundle, FindingSpec, Manifest, file_checksum, graph_file, read_bundle
 from worker.runtimes.choice import Loaded, load_bundle, variants_for
@@ -74,9 +74,11 @@ def seal(folder: Path, draft: Draft, trained: Sequence[Example]) -> Bundle:
     """Write the manifest."""
     write_traces(trained, folder)
     files = [file for graph in draft.graphs for file in (graph_file(graph, int8=False), f"{graph}.npz")]
-    files += [TRAINED_ON, *(graph_file(graph, int8=True) for graph in draft.int8)]
-    manifest = Manifest.model_validate(
-        vars(draft) | {"checksums": {file: file_checksum(folder / file) for file in files}}
+    twins = [graph_file(graph, int8=True) for graph in draft.int8]
+    manifest = Manifest(
+        **vars(draft),
+        int8_needs_vnni=any(needs_vnni(folder / twin) for twin in twins),
+        checksums={file: file_checksum(folder / file) for file in (*files, TRAINED_ON, *twins)},
     )
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
     return read_bundle(folder)

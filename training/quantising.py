@@ -5,9 +5,11 @@ import os
 import sys
 from collections.abc import Mapping
 from contextlib import redirect_stdout
+from pathlib import Path
 
 import numpy as np
 import onnx
+from onnx import numpy_helper
 
 from training import cards
 from training.evaluation.tables import Table
@@ -23,11 +25,12 @@ from nncf.quantization.range_estimator import RangeEstimatorParametersSet  # noq
 
 LARGEST_MOVE = 0.01
 _FEWEST_CHANNELS = 3
+_LARGEST_SAFE_WEIGHT = 2**15 // (2 * 255)
 # Quantising these costs more in conversions than it saves, and costs accuracy too.
 _LEFT_AS_FLOAT = ["Add", "AveragePool", "Div", "LayerNormalization", "Mul", "ReduceMean", "ReduceSum", "Sub"]
 
 
-def quantise(model: onnx.ModelProto, calibration: Array) -> onnx.ModelProto:
+def quantise(model: onnx.ModelProto, calibration: Array, *, seven_bits: bool) -> onnx.ModelProto:
     nncf.set_log_level(logging.ERROR)
     with redirect_stdout(sys.stderr):  # its progress bar would spoil a command's JSON
         quantised: onnx.ModelProto = nncf.quantize(
@@ -40,11 +43,16 @@ def quantise(model: onnx.ModelProto, calibration: Array) -> onnx.ModelProto:
                 # The default averages each row's extremes, which clips what is rare: a clot.
                 activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX,
                 disable_bias_correction=True,
-                # It takes a bit from the first layer's weights, for processors on which int8 is never served.
-                overflow_fix=nncf.OverflowFix.DISABLE,
+                overflow_fix=nncf.OverflowFix.ENABLE if seven_bits else nncf.OverflowFix.DISABLE,
             ),
         )
     return quantised
+
+
+def needs_vnni(graph: Path) -> bool:
+    """Other processors add each two products of a byte and a weight in 16 bits."""
+    weights = (tensor for tensor in onnx.load(graph).graph.initializer if tensor.data_type == tensor.INT8)
+    return any(np.abs(numpy_helper.to_array(tensor).astype(int)).max() > _LARGEST_SAFE_WEIGHT for tensor in weights)
 
 
 def _sensitive(graph: onnx.GraphProto) -> list[str]:

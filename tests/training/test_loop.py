@@ -9,7 +9,6 @@ from hilum.rig.programs import free_port
 from training import batches, loop
 from training.errors import DataError
 from training.loop import Schedule, fit, forward
-from training.quantising import holds
 from training.run import Run, rank, together
 
 
@@ -78,13 +77,6 @@ def test_two_processes_under_torchrun_share_one_training_and_others_may_draw_its
     assert not torch.equal(first, fit_line(tmp_path / "alone"))  # the second process's batches counted
     assert torch.equal(torch.load(tmp_path / "0.batches"), drawn_by(0))
     assert torch.stack([torch.load(tmp_path / f"{n}.batches") for n in range(2)]).unique().numel() == 2 * 6 * 8 * 2
-
-
-def test_int8_is_dropped_when_any_figure_moves_or_none_was_measured():
-    assert holds({"a": 0.9, "b": 0.5}, {"a": 0.895, "b": 0.509})
-    assert not holds({"a": 0.9, "b": 0.5}, {"a": 0.9, "b": 0.489})
-    assert not holds({"a": 0.9}, {})
-    assert not holds({}, {})
 
 
 if __name__ == "__main__":

@@ -124,7 +124,8 @@ def test_a_site_can_train_its_own_gate(data, tmp_path):
     ("recipe", "settings"), [("pe-starter", []), ("pe-stack", [*TINY, "members=test_resnet,test_convnext", "slices=6"])]
 )
 def test_an_embolism_recipe_ends_in_a_bundle_that_serves(data, tmp_path, monkeypatch, recipe, settings):
-    monkeypatch.setattr("training.export.quantise", lambda model, _: model)  # slow; the DenseNet recipe's test runs it
+    # It is slow, and the DenseNet recipe's test runs it.
+    monkeypatch.setattr("training.export.quantise", lambda model, *_, **__: model)
     entry = served(trained(recipe, data, tmp_path, *settings, effort=0.001), ctpa(), tmp_path)
     assert list(entry["findings"]) == ["pulmonary_embolism"]
     assert len(entry["slices"]) > 40

@@ -8,6 +8,7 @@ from importlib import import_module
 from dicom_node.errors import CannotStart
 from dicom_node.findings import Pipeline
 from worker.bundle import Bundle
+from worker.runtimes import processor
 from worker.runtimes.contract import INT8, Model, Runtime, Unfit, load_models
 from worker.runtimes.names import RuntimeName
 
@@ -48,8 +49,10 @@ def variants(name: RuntimeName, *, many_rows: bool) -> list[Runtime]:
 
 def variants_for(bundle: Bundle, name: RuntimeName) -> list[Runtime]:
     """Those that the bundle has graphs for."""
-    offered = variants(name, many_rows=bundle.manifest.pipeline is Pipeline.CTPA)
-    return [runtime for runtime in offered if bundle.manifest.int8 or runtime.precision != INT8]
+    manifest = bundle.manifest
+    offered = variants(name, many_rows=manifest.pipeline is Pipeline.CTPA)
+    in_int8 = manifest.int8 and (not manifest.int8_needs_vnni or processor.has("VNNI"))
+    return [runtime for runtime in offered if in_int8 or runtime.precision != INT8]
 
 
 def _load(bundle: Bundle, name: RuntimeName) -> Loaded:

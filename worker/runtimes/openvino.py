@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from worker.arrays import Array
+from worker.runtimes import processor
 from worker.runtimes.contract import INT8, Model, Runtime, Unfit
 
 # `import openvino` imports its converter if it can, and the converter reports each import to Intel.
@@ -14,13 +14,10 @@ sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
 
 import openvino  # noqa: E402
 
-_OPENCV_FEATURES = range(64)
-
 
 def variants(many_rows: bool) -> list[Runtime]:
-    features = [cv2.getHardwareFeatureName(number) for number in _OPENCV_FEATURES if cv2.checkHardwareSupport(number)]
     offered = {
-        INT8: any("VNNI" in feature for feature in features),  # without it, sums of 8-bit products saturate
+        INT8: processor.has("AVX2"),
         "bf16": "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"),
         "fp32": True,
     }
