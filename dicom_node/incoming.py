@@ -48,7 +48,7 @@ class Incoming:
         else:
             rest[:_STAMP] = digest.encode()
         name, descriptor = self._append(rest)
-        _let_go(descriptor)
+        _let_go(descriptor)  # so that the disk starts now
         found = read(open(descriptor, "rb", closefd=False) if spilled else gathered)  # noqa: SIM115 - it owns nothing
         os.fsync(descriptor)
         _let_go(descriptor)

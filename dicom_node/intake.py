@@ -97,7 +97,7 @@ class Intake:
             return {}
 
     def _read(self, path: Path, name: str) -> Received | None:
-        """A power cut can leave an object that was being refused."""
+        """A crash can leave an object that was being refused."""
         try:
             with path.open("rb") as file:
                 return Received(name, *read_whole(file))

@@ -40,7 +40,7 @@ class Spool(Folders):
         return Incoming(self.blanks, self._headroom)
 
     def recover(self) -> list[tuple[Path, str]]:
-        """What was acknowledged and may not have been filed, with its lasting name. Anything torn is dropped."""
+        """What was written whole and may not have been filed, with its lasting name. Anything torn is dropped."""
         names = {}
         for path in sorted(self.inbox.iterdir(), key=lambda path: (path.stat().st_mtime_ns, path.name)):
             if name := name_if_whole(path):

@@ -9,7 +9,7 @@ from sqlalchemy import select, update
 from dicom_node.delivery.courier import Courier
 from dicom_node.events import Closed, Received, Stored
 from dicom_node.findings import Pipeline
-from dicom_node.headers import read_header
+from dicom_node.headers import read_whole
 from dicom_node.intake import Intake
 from dicom_node.janitor import Janitor
 from dicom_node.ledger.schema import Case, Delivery
@@ -38,7 +38,7 @@ class Ward:
         image.save_as(encoded := io.BytesIO(), enforce_file_format=True)
         incoming = self.spool.receive()
         incoming.write(encoded.getvalue())
-        name, found = incoming.commit(read_header)
+        name, found = incoming.commit(read_whole)
         return Received(name, *found)
 
     def receive(self, *images):

@@ -42,7 +42,7 @@ def workloads(scratch: Path) -> Iterator[Workload]:
     yield _workload(find_bundle(lungs_starter.NAME), lungs_starter.untrained(), [CLASSIFIERS], 1)
     yield _workload(find_bundle(pe_starter.NAME), pe_starter.untrained(), ["members"], _SLICES_AT_ONCE)
     network, rows = _PaperEnsemble(), np.random.default_rng(0).random((4, 3, 224, 224), np.float32)
-    int8 = export_graph(Graph(network, ["logits"], rows[0], (0, 1), rows, seven_bits=True), scratch, "members")
+    int8 = export_graph(Graph(network, ["logits"], rows[0], (0, 1), rows), scratch, "members")
     draft = Draft("ResNet50 + DenseNet121 + Swin-T", Pipeline.CTPA, {}, _PAPER_NETWORKS, ["members"], int8=int8)
     yield _workload(seal(scratch, draft, []), {"members": network}, ["members"], _SLICES_AT_ONCE)
 

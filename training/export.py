@@ -35,7 +35,7 @@ class Graph:
     example: Array  # one row, for the known answer; never a patient's pixels
     bounds: tuple[float, float]  # of an input's values
     calibration: Array  # rows of training data, for int8
-    seven_bits: bool = False  # in its int8 weights: less accurate, but int8 then needs no VNNI
+    seven_bits: bool = False  # in its int8 weights: less accurate, but without attention it needs no VNNI
 
 
 def film_graph(network: nn.Module, outputs: list[str], films: Films) -> Graph:
@@ -75,7 +75,7 @@ def export_graph(graph: Graph, folder: Path, name: str, *, int8: bool = True) ->
 
 
 def load_exported(folder: Path, name: str, *, int8: bool, many_rows: bool) -> Model:
-    """As the worker would run it on this host's processor."""
+    """On this host's processor. Ask for int8 only of a graph that needs no VNNI."""
     return OpenVino(many_rows, INT8 if int8 else "bf16").load(folder / graph_file(name, int8=int8))
 
 

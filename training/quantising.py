@@ -26,11 +26,13 @@ from nncf.quantization.range_estimator import RangeEstimatorParametersSet  # noq
 LARGEST_MOVE = 0.01
 _FEWEST_CHANNELS = 3
 _LARGEST_SAFE_WEIGHT = 2**15 // (2 * 255)
+_PRODUCTS = ("Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul")
 # Quantising these costs more in conversions than it saves, and costs accuracy too.
 _LEFT_AS_FLOAT = ["Add", "AveragePool", "Div", "LayerNormalization", "Mul", "ReduceMean", "ReduceSum", "Sub"]
 
 
 def quantise(model: onnx.ModelProto, calibration: Array, *, seven_bits: bool) -> onnx.ModelProto:
+    narrowed = seven_bits and not _multiplies_activations(model.graph)  # or the bit would be given up for nothing
     nncf.set_log_level(logging.ERROR)
     with redirect_stdout(sys.stderr):  # its progress bar would spoil a command's JSON
         quantised: onnx.ModelProto = nncf.quantize(
@@ -43,16 +45,29 @@ def quantise(model: onnx.ModelProto, calibration: Array, *, seven_bits: bool) ->
                 # The default averages each row's extremes, which clips what is rare: a clot.
                 activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX,
                 disable_bias_correction=True,
-                overflow_fix=nncf.OverflowFix.ENABLE if seven_bits else nncf.OverflowFix.DISABLE,
+                overflow_fix=nncf.OverflowFix.ENABLE if narrowed else nncf.OverflowFix.DISABLE,
             ),
         )
     return quantised
 
 
-def needs_vnni(graph: Path) -> bool:
+def needs_vnni(path: Path) -> bool:
     """Other processors add each two products of a byte and a weight in 16 bits."""
-    weights = (tensor for tensor in onnx.load(graph).graph.initializer if tensor.data_type == tensor.INT8)
-    return any(np.abs(numpy_helper.to_array(tensor).astype(int)).max() > _LARGEST_SAFE_WEIGHT for tensor in weights)
+    graph = onnx.load(path).graph
+    quantised = {node.input[0] for node in graph.node if node.op_type == "DequantizeLinear"}
+    weights = (numpy_helper.to_array(tensor).astype(int) for tensor in graph.initializer if tensor.name in quantised)
+    return _multiplies_activations(graph) or any(np.abs(values).max() > _LARGEST_SAFE_WEIGHT for values in weights)
+
+
+def _multiplies_activations(graph: onnx.GraphProto) -> bool:
+    """As attention does. Both sides then have eight bits, whatever the weights have."""
+    varying = {source.name for source in graph.input}
+    for node in graph.node:
+        if node.op_type in _PRODUCTS and varying.issuperset(node.input[:2]):
+            return True
+        if node.op_type != "Shape" and not varying.isdisjoint(node.input):
+            varying.update(node.output)
+    return False
 
 
 def _sensitive(graph: onnx.GraphProto) -> list[str]:

@@ -36,7 +36,7 @@ class Manifest(Part):
     members: list[str]
     graphs: list[str]  # each has NAME.onnx and NAME.npz, its known answer
     int8: list[str]  # those that also have NAME.int8.onnx, whose held-out figures are as good
-    int8_needs_vnni: bool = True  # without it, sums of products saturate unless the weights keep to seven bits
+    int8_needs_vnni: bool = True  # on other processors, their sums of products could saturate
     findings: dict[str, FindingSpec]
     checksums: dict[str, str]  # SHA-256 of every file but the manifest and the card
 

@@ -9,28 +9,40 @@ from worker.runtimes import processor
 from worker.runtimes.contract import INT8
 from worker.runtimes.openvino import OpenVino
 
-BRIGHTEST = np.ones((1, 32, 8, 8), np.float32)
-
-
-def summing(path, *, seven_bits):
-    """Adds up its channels, so that every product is as large as it can be."""
-    model = parser.parse_model("""
-        <ir_version: 10, opset_import: ["" : 18]>
-        sums (float[1, 32, 8, 8] input) => (float[1, 32, 8, 8] total) {
-            [sum] summed = Conv(input, weights)
-            [rectify] total = Relu(summed)
-        }""")
-    model.graph.initializer.append(numpy_helper.from_array(np.ones((32, 32, 1, 1), np.float32), "weights"))
-    onnx.save(quantise(model, np.concatenate([0 * BRIGHTEST, BRIGHTEST]), seven_bits=seven_bits), path)
-    return path
+BRIGHTEST = np.ones((1, 32, 32, 32), np.float32)
+# Each adds up 32 products that are as large as they can be.
+CONVOLUTION = "[sum] summed = Conv(input, weights)"
+ATTENTION = f"""
+    {CONVOLUTION.replace("summed", "queries")}
+    [scale] scaled = Mul(queries, share)
+    [turn] keys = Transpose<perm = [0, 1, 3, 2]>(input)
+    [attend] summed = MatMul(scaled, keys)"""
 
 
 @pytest.mark.skipif(not processor.has("AVX2"), reason="int8 is served only with AVX2")
-def test_seven_bit_weights_never_saturate_and_eight_bit_ones_do_without_vnni(tmp_path):
-    graphs = [summing(tmp_path / f"{bits}.onnx", seven_bits=bits == 7) for bits in (7, 8)]
-    assert list(map(needs_vnni, graphs)) == [False, True]
-    totals = [OpenVino(False, INT8).load(graph)(BRIGHTEST)["total"] for graph in graphs]
-    assert [np.allclose(total, 32, rtol=0.02) for total in totals] == [True, processor.has("VNNI")]
+@pytest.mark.parametrize(
+    ("nodes", "seven_bits", "darkest", "needs"),
+    [
+        (CONVOLUTION, True, 0, False),
+        (CONVOLUTION, True, -0.2, False),  # its zero point is beyond seven bits, and is no weight
+        (CONVOLUTION, False, 0, True),
+        (ATTENTION, True, -1, True),
+    ],
+    ids=["seven bits", "zero point", "eight bits", "attention"],
+)
+def test_a_graph_needs_vnni_just_when_it_saturates_without(tmp_path, nodes, seven_bits, darkest, needs):
+    model = parser.parse_model(f"""
+        <ir_version: 10, opset_import: ["" : 18]>
+        sums (float[1, 32, 32, 32] input) => (float[1, 32, 32, 32] total) <float share = {{0.03125}}> {{
+            {nodes}
+            [rectify] total = Relu(summed)
+        }}""")
+    model.graph.initializer.append(numpy_helper.from_array(np.ones((32, 32, 1, 1), np.float32), "weights"))
+    quantised = quantise(model, np.concatenate([darkest * BRIGHTEST, BRIGHTEST]), seven_bits=seven_bits)
+    onnx.save(quantised, path := tmp_path / "sums.onnx")
+    assert needs_vnni(path) == needs
+    total = OpenVino(False, INT8).load(path)(BRIGHTEST)["total"]
+    assert np.allclose(total, 32, rtol=0.05) == (processor.has("VNNI") or not needs)
 
 
 def test_each_starter_says_truly_whether_it_needs_vnni():

@@ -124,11 +124,12 @@ def test_a_site_can_train_its_own_gate(data, tmp_path):
     ("recipe", "settings"), [("pe-starter", []), ("pe-stack", [*TINY, "members=test_resnet,test_convnext", "slices=6"])]
 )
 def test_an_embolism_recipe_ends_in_a_bundle_that_serves(data, tmp_path, monkeypatch, recipe, settings):
-    # It is slow, and the DenseNet recipe's test runs it.
-    monkeypatch.setattr("training.export.quantise", lambda model, *_, **__: model)
+    asked = set()  # quantising is slow, and the DenseNet recipe's test runs it
+    monkeypatch.setattr("training.export.quantise", lambda model, _, seven_bits: asked.add(seven_bits) or model)
     entry = served(trained(recipe, data, tmp_path, *settings, effort=0.001), ctpa(), tmp_path)
     assert list(entry["findings"]) == ["pulmonary_embolism"]
     assert len(entry["slices"]) > 40
+    assert asked == ({True} if recipe == "pe-starter" else set())
 
 
 def test_ct_heart_adds_its_overlay_and_the_hearts_size_to_a_report(data, tmp_path):

@@ -48,7 +48,7 @@ def variants(name: RuntimeName, *, many_rows: bool) -> list[Runtime]:
 
 
 def variants_for(bundle: Bundle, name: RuntimeName) -> list[Runtime]:
-    """Those that the bundle has graphs for."""
+    """Those that the bundle has graphs for, which this processor runs rightly."""
     manifest = bundle.manifest
     offered = variants(name, many_rows=manifest.pipeline is Pipeline.CTPA)
     in_int8 = manifest.int8 and (not manifest.int8_needs_vnni or processor.has("VNNI"))
