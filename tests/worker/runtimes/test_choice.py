@@ -2,9 +2,9 @@ import pytest
 
 from dicom_node.errors import CannotStart
 from tests.site import Server, hilum
-from worker.bundle import find_bundle
-from worker.runtimes import choice, openvino
-from worker.runtimes.contract import Unfit
+from worker.bundle import find_bundle, starter_bundles
+from worker.runtimes import choice, openvino, processor
+from worker.runtimes.contract import INT8, Unfit
 from worker.runtimes.names import RuntimeName
 
 
@@ -31,6 +31,20 @@ def test_a_precision_that_fails_yields_to_the_next(monkeypatch, caplog):
     monkeypatch.setattr(openvino, "variants", lambda many: [Overflowing(), openvino.OpenVino(many, "fp32")])
     assert choice.load_bundle(find_bundle("pe-starter"), RuntimeName.OPENVINO).runtime.precision == "fp32"
     assert "in fp16: it overflows" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("features", "in_int8"),
+    [
+        ([], []),
+        (["AVX2"], ["pe-starter"]),
+        (["AVX2", "VNNI"], ["cardiomegaly-starter", "lungs-starter", "pe-starter"]),
+    ],
+)
+def test_int8_is_offered_only_where_its_sums_cannot_saturate(monkeypatch, features, in_int8):
+    monkeypatch.setattr(processor, "has", features.__contains__)
+    fastest = {one.manifest.name: choice.variants_for(one, RuntimeName.OPENVINO)[0] for one in starter_bundles()}
+    assert [name for name, runtime in fastest.items() if runtime.precision == INT8] == in_int8
 
 
 @pytest.mark.parametrize("name", [RuntimeName.TENSORRT, RuntimeName.CUDA])
