@@ -27,7 +27,7 @@ class Unfit(Exception):
 
 class Model(Protocol):
     def __call__(self, batch: Array) -> dict[str, Array]:
-        """float32 in and out. A row's answer does not depend on the rest of its batch."""
+        """float32 in and out. A row's answer does not depend on the rest of its batch, but for rounding."""
 
 
 class Runtime(Protocol):

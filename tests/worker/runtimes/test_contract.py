@@ -56,14 +56,18 @@ def test_every_starter_passes_its_known_answer_test(runtime):
             assert list(load_models(bundle, variant)) == bundle.manifest.graphs
 
 
-def test_a_row_is_answered_alike_in_any_batch(batched):
+def test_a_row_is_answered_alike_in_any_batch(runtime, batched):
     model, rows, outputs, apart = batched
     together, maps = model(rows), outputs[-1]
     assert {name: (values.dtype, len(values)) for name, values in together.items()} == dict.fromkeys(
         outputs, (np.float32, len(rows))
     )
+    # cuDNN adds up in another order at another place in a chunk, which shows in half precision's last bits.
+    rounding = 4 * np.spacing(np.abs(together[maps]).max().astype(np.float16)) * (runtime.precision == "fp16")
     for index in (0, MOST_ROWS - 1, MOST_ROWS, len(rows) - 1):
-        assert np.abs(model(rows[index : index + 1])[maps][0] - together[maps][index]).max() <= 2e-3
+        assert np.abs(model(rows[index : index + 1])[maps][0] - together[maps][index]).max() <= max(rounding, 2e-3)
+    among_others = np.concatenate([0 * rows[:1], rows[1:2], rows[: -MOST_ROWS + 1 : -1]])
+    assert np.array_equal(model(among_others)[maps][1], together[maps][1])
     assert np.abs(together[maps][0] - together[maps][-1]).max() > apart
 
 
