@@ -61,6 +61,8 @@ def trained(recipe, data, folder, *settings, effort=1):
     assert not any(b"site-packages" in path.read_bytes() for path in bundle.folder.iterdir())
     if torch.cuda.is_available():  # `auto` would fall back, and hide a graph that the GPU cannot run
         assert load_bundle(bundle, RuntimeName.CUDA).runtime.name == "cuda"
+    elif not recipe.endswith("starter"):  # the contract suite has those
+        assert load_models(bundle, Cuda("fp32", torch.device("cpu")))
     return bundle
 
 

@@ -17,6 +17,7 @@ from worker.runtimes.graphs import GPU_PRECISIONS, read_graph
 from worker.runtimes.staging import MOST_ROWS, Staged, first_gpu
 
 _OPSET = 17  # the newest that onnx2torch reads
+_ASIDE = "aside"  # a domain that the version converter leaves alone
 
 
 def variants(many_rows: bool) -> list[Runtime]:
@@ -81,10 +82,15 @@ def _captured[Outputs](run: Callable[[], Outputs]) -> Callable[[], Outputs]:
 
 
 def as_torch(model: onnx.ModelProto) -> nn.Module:
-    """Raises RuntimeError. onnx2torch refuses Reshape's `allowzero`, which matters only to empty tensors."""
+    """Raises RuntimeError."""
+    model.opset_import.add(domain=_ASIDE, version=1)
+    for node in model.graph.node:
+        if node.op_type == "Split":  # the converter has no way down for it, and a list of sizes needs none
+            node.domain = _ASIDE
     older = onnx.version_converter.convert_version(model, _OPSET)
     for node in older.graph.node:
-        if node.op_type == "Reshape":
+        node.ClearField("domain")
+        if node.op_type == "Reshape":  # onnx2torch refuses `allowzero`, which matters only to empty tensors
             node.ClearField("attribute")
     network: nn.Module = onnx2torch.convert(older).eval()
     return network

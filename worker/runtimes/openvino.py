@@ -42,9 +42,18 @@ class OpenVino:
             model = core.read_model(graph)
             # One row a request: a fixed shape is faster, and a row's answer cannot depend on its batch.
             model.reshape([1, *(size.get_length() for size in list(model.input().partial_shape)[1:])])
-            return _Model(core.compile_model(model, "CPU", self._settings))
+            return _Model(self._compile(core, model))
         except RuntimeError as error:
             raise Unfit.because(f"{graph.name} does not compile", error) from error
+
+    def _compile(self, core: openvino.Core, model: openvino.Model) -> openvino.CompiledModel:
+        """An int8 graph's other layers are in bf16 where they can be. With AMX, some such mixtures have no kernel."""
+        try:
+            return core.compile_model(model, "CPU", self._settings)
+        except RuntimeError:
+            if self.precision != INT8:
+                raise
+            return core.compile_model(model, "CPU", self._settings | {"INFERENCE_PRECISION_HINT": "f32"})
 
 
 class _Model:

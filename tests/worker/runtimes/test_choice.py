@@ -4,7 +4,7 @@ from dicom_node.errors import CannotStart
 from tests.site import Server, hilum
 from worker.bundle import find_bundle, starter_bundles
 from worker.runtimes import choice, openvino, processor
-from worker.runtimes.contract import INT8, Unfit
+from worker.runtimes.contract import INT8, Unfit, load_models
 from worker.runtimes.names import RuntimeName
 
 
@@ -31,6 +31,22 @@ def test_a_precision_that_fails_yields_to_the_next(monkeypatch, caplog):
     monkeypatch.setattr(openvino, "variants", lambda many: [Overflowing(), openvino.OpenVino(many, "fp32")])
     assert choice.load_bundle(find_bundle("pe-starter"), RuntimeName.OPENVINO).runtime.precision == "fp32"
     assert "in fp16: it overflows" in caplog.text
+
+
+def test_an_int8_graph_that_does_not_compile_beside_bf16_is_served_beside_fp32(monkeypatch):
+    compile_model, refused = openvino.openvino.Core.compile_model, []
+
+    def as_with_amx(core, model, device, settings):
+        if settings.get("INFERENCE_PRECISION_HINT") != "f32":
+            refused.append(settings)
+            raise RuntimeError("No suitable implementations")
+        return compile_model(core, model, device, settings)
+
+    monkeypatch.setattr(openvino.openvino.Core, "compile_model", as_with_amx)
+    assert load_models(find_bundle("pe-starter"), openvino.OpenVino(True, INT8))
+    with pytest.raises(Unfit, match="does not compile: No suitable"):
+        load_models(find_bundle("pe-starter"), openvino.OpenVino(True, "bf16"))
+    assert len(refused) == 2
 
 
 @pytest.mark.parametrize(
