@@ -54,20 +54,26 @@ def quantise(model: onnx.ModelProto, calibration: Array, *, seven_bits: bool) ->
 def needs_vnni(path: Path) -> bool:
     """Other processors add each two products of a byte and a weight in 16 bits."""
     graph = onnx.load(path).graph
-    quantised = {node.input[0] for node in graph.node if node.op_type == "DequantizeLinear"}
-    weights = (numpy_helper.to_array(tensor).astype(int) for tensor in graph.initializer if tensor.name in quantised)
-    return _multiplies_activations(graph) or any(np.abs(values).max() > _LARGEST_SAFE_WEIGHT for values in weights)
+    stored = {tensor.name: tensor for tensor in graph.initializer}
+    weights = {node.input[0] for node in graph.node if node.op_type == "DequantizeLinear"} - _activations(graph)
+    return _multiplies_activations(graph) or not all(
+        name in stored and np.abs(numpy_helper.to_array(stored[name]).astype(int)).max() <= _LARGEST_SAFE_WEIGHT
+        for name in weights
+    )
 
 
 def _multiplies_activations(graph: onnx.GraphProto) -> bool:
     """As attention does. Both sides then have eight bits, whatever the weights have."""
+    varying = _activations(graph)
+    return any(node.op_type in _PRODUCTS and varying.issuperset(node.input[:2]) for node in graph.node)
+
+
+def _activations(graph: onnx.GraphProto) -> set[str]:
     varying = {source.name for source in graph.input}
     for node in graph.node:
-        if node.op_type in _PRODUCTS and varying.issuperset(node.input[:2]):
-            return True
         if node.op_type != "Shape" and not varying.isdisjoint(node.input):
             varying.update(node.output)
-    return False
+    return varying
 
 
 def _sensitive(graph: onnx.GraphProto) -> list[str]:

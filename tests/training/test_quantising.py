@@ -12,6 +12,9 @@ from worker.runtimes.openvino import OpenVino
 BRIGHTEST = np.ones((1, 32, 32, 32), np.float32)
 # Each adds up 32 products that are as large as they can be.
 CONVOLUTION = "[sum] summed = Conv(input, weights)"
+TURNED = """
+    [turn] turned = Transpose<perm = [2, 3, 1, 0]>(weights)
+    [sum] summed = MatMul(input, turned)"""
 ATTENTION = f"""
     {CONVOLUTION.replace("summed", "queries")}
     [scale] scaled = Mul(queries, share)
@@ -26,9 +29,10 @@ ATTENTION = f"""
         (CONVOLUTION, True, 0, False),
         (CONVOLUTION, True, -0.2, False),  # its zero point is beyond seven bits, and is no weight
         (CONVOLUTION, False, 0, True),
+        (TURNED, False, 0, True),  # its weights are quantised as it loads
         (ATTENTION, True, -1, True),
     ],
-    ids=["seven bits", "zero point", "eight bits", "attention"],
+    ids=["seven bits", "zero point", "eight bits", "turned weights", "attention"],
 )
 def test_a_graph_needs_vnni_just_when_it_saturates_without(tmp_path, nodes, seven_bits, darkest, needs):
     model = parser.parse_model(f"""
@@ -41,6 +45,8 @@ def test_a_graph_needs_vnni_just_when_it_saturates_without(tmp_path, nodes, seve
     quantised = quantise(model, np.concatenate([darkest * BRIGHTEST, BRIGHTEST]), seven_bits=seven_bits)
     onnx.save(quantised, path := tmp_path / "sums.onnx")
     assert needs_vnni(path) == needs
+    whole = [numpy_helper.to_array(tensor) for tensor in quantised.graph.initializer if len(tensor.dims) == 4]
+    assert all(values.max() > 64 for values in whole if values.dtype == np.int8) == needs  # no bit goes for nothing
     total = OpenVino(False, INT8).load(path)(BRIGHTEST)["total"]
     assert np.allclose(total, 32, rtol=0.05) == (processor.has("VNNI") or not needs)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx2torch
 import torch
@@ -83,10 +84,7 @@ def _captured[Outputs](run: Callable[[], Outputs]) -> Callable[[], Outputs]:
 
 def as_torch(model: onnx.ModelProto) -> nn.Module:
     """Raises RuntimeError."""
-    model.opset_import.add(domain=_ASIDE, version=1)
-    for node in model.graph.node:
-        if node.op_type == "Split":  # the converter has no way down for it, and a list of sizes needs none
-            node.domain = _ASIDE
+    _set_splits_aside(model)
     older = onnx.version_converter.convert_version(model, _OPSET)
     for node in older.graph.node:
         node.ClearField("domain")
@@ -94,3 +92,16 @@ def as_torch(model: onnx.ModelProto) -> nn.Module:
             node.ClearField("attribute")
     network: nn.Module = onnx2torch.convert(older).eval()
     return network
+
+
+def _set_splits_aside(model: onnx.ModelProto) -> None:
+    """The converter has no way down for Split. With its sizes listed, it means the same in both opsets."""
+    inferred = onnx.shape_inference.infer_shapes(model).graph
+    shapes = {value.name: value.type.tensor_type.shape.dim for value in (*inferred.value_info, *inferred.output)}
+    model.opset_import.add(domain=_ASIDE, version=1)
+    for node in (node for node in model.graph.node if node.op_type == "Split"):
+        axis = next((attribute.i for attribute in node.attribute if attribute.name == "axis"), 0)
+        sizes = [shapes[part][axis].dim_value if shapes.get(part) else 0 for part in node.output]
+        if len(sizes) > 1 and all(sizes):  # any other is left for the converter to refuse
+            model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(sizes), f"{node.output[0]}.sizes"))
+            node.input[1:], node.domain = [model.graph.initializer[-1].name], _ASIDE
