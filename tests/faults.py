@@ -23,6 +23,7 @@ from pathlib import Path
 
 import typer
 
+from dicom_node.scp.messages import Status
 from hilum import logs
 from hilum.config import read_config
 from hilum.rig.programs import listens
@@ -43,6 +44,7 @@ SIGNS = {
     "lost the database": r"OperationalError \(.*[Cc]onnection",
 }
 OUTAGE_SECONDS = (1, 4)
+LATEST_SECONDS = 20  # that a full disk waits, after its outage, for a scanner to meet it
 REPLY_SECONDS = 2  # shorter than most hangs
 KEPT_DAYS = 20 / 86_400  # so that the janitor works throughout
 
@@ -95,7 +97,7 @@ class Hospital:
 
     def __init__(self, server, pacs, chance):
         self.server, self.pacs, self.chance = server, pacs, chance
-        self.answers = Counter()
+        self.answers, self.shrinking = Counter(), threading.Lock()
         self.start()
 
     def start(self):
@@ -110,6 +112,8 @@ class Hospital:
 
     def send(self, images, abandoned):
         """As a scanner does: the whole study again, until every image has been acknowledged."""
+        with self.shrinking:  # or on a busy machine, the study meant for a full disk could come before it
+            pass
         while not abandoned.is_set():
             with suppress(RuntimeError), association(self.server.port, *images) as opened:  # it is not established
                 for image in images:
@@ -162,11 +166,12 @@ class Hospital:
 
     def fill_disk(self):
         """To the last block, and again whenever hilum frees one. Shrinking it first makes that quick."""
-        disk = self.server.data
-        wait_for(lambda: as_root("mount", "-o", f"remount,size={shutil.disk_usage(disk).used + 2**20}", disk))
+        disk, refusals = self.server.data, self.answers[Status.OUT_OF_RESOURCES]
+        with self.shrinking:
+            wait_for(lambda: as_root("mount", "-o", f"remount,size={shutil.disk_usage(disk).used + 2**20}", disk))
         with tempfile.TemporaryFile(dir=disk, buffering=0) as filler:
             until = time.monotonic() + self.chance.uniform(*OUTAGE_SECONDS)
-            while time.monotonic() < until:
+            while time.monotonic() < until + LATEST_SECONDS * (self.answers[Status.OUT_OF_RESOURCES] == refusals):
                 with suppress(OSError):
                     while filler.write(bytes(1 << 20)):
                         pass
