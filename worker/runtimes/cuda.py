@@ -96,10 +96,12 @@ def as_torch(model: onnx.ModelProto) -> nn.Module:
 
 def _set_splits_aside(model: onnx.ModelProto) -> None:
     """The converter has no way down for Split. With its sizes listed, it means the same in both opsets."""
+    if not (splits := [node for node in model.graph.node if node.op_type == "Split"]):
+        return  # shape inference copies every weight
     inferred = onnx.shape_inference.infer_shapes(model).graph
     shapes = {value.name: value.type.tensor_type.shape.dim for value in (*inferred.value_info, *inferred.output)}
     model.opset_import.add(domain=_ASIDE, version=1)
-    for node in (node for node in model.graph.node if node.op_type == "Split"):
+    for node in splits:
         axis = next((attribute.i for attribute in node.attribute if attribute.name == "axis"), 0)
         sizes = [shapes[part][axis].dim_value if shapes.get(part) else 0 for part in node.output]
         if len(sizes) > 1 and all(sizes):  # any other is left for the converter to refuse
